@@ -1,0 +1,1 @@
+"""DARL: self-supervised vessel segmentation for X-ray angiograms and fundus photographs."""

@@ -1,0 +1,1 @@
+"""MLD: semi-supervised segmentation of choroidal vessels in OCT."""

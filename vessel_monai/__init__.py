@@ -1,0 +1,1 @@
+"""Reading, writing, metrics, measurements and run control for the vessel bundles."""
