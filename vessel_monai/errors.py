@@ -1,0 +1,37 @@
+"""The errors that users see, and how any other exception becomes one line."""
+
+from __future__ import annotations
+
+
+class InputError(ValueError):
+    """An input is refused. The message is one line that gives the cause."""
+
+
+class UsageError(InputError):
+    """The call itself is wrong, such as a missing folder or an unknown setting. The command exits with status 2."""
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """Look through the RuntimeErrors in which MONAI wraps whatever a transform or a config item raises."""
+    while type(error) is RuntimeError and error.__cause__ is not None:
+        error = error.__cause__
+    return error
+
+
+def explain(error: BaseException) -> str:
+    """One line that tells the user what went wrong."""
+    cause = root_cause(error)
+    if isinstance(cause, InputError):
+        text = str(cause)
+    elif isinstance(cause, MemoryError) or "can't allocate memory" in str(cause):
+        text = "there is not enough memory for it"
+    elif isinstance(cause, OSError) and cause.strerror:
+        text = f"{cause.strerror}: {cause.filename}" if cause.filename else cause.strerror
+    else:
+        text = f"{type(cause).__name__}: {cause}"
+    return printable(" ".join(line.strip() for line in text.splitlines()))
+
+
+def printable(text: str) -> str:
+    """Escape the control characters and undecodable bytes that a file name may hold."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

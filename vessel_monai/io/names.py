@@ -1,0 +1,43 @@
+"""File names: known extensions, label endings and natural order."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+
+NIFTI_EXTENSIONS = (".nii.gz", ".nii")
+ITK_EXTENSIONS = (".nrrd", ".nhdr", ".mha", ".mhd")
+DICOM_EXTENSIONS = (".dcm", ".dicom", ".ima")
+PICTURE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".pbm", ".gif", ".webp")
+KNOWN_EXTENSIONS = (*NIFTI_EXTENSIONS, *ITK_EXTENSIONS, *DICOM_EXTENSIONS, *PICTURE_EXTENSIONS, ".vol")
+LABEL_ENDINGS = ("_mask", "_gt")
+
+
+def extension_of(name: str | os.PathLike[str]) -> str:
+    """The known extension in lower case, or "" for a name such as 1.2.840.7."""
+    lowered = os.fspath(name).lower()
+    return next((extension for extension in KNOWN_EXTENSIONS if lowered.endswith(extension)), "")
+
+
+def strip_extension(name: str) -> str:
+    """Remove a known extension only."""
+    return name[: len(name) - len(extension_of(name))]
+
+
+def label_name(name: str) -> str:
+    """The name of the image that a label or mask file belongs to: a_gt.png and a_mask.nii.gz both give a."""
+    stem = strip_extension(name)
+    return next((stem[: -len(ending)] for ending in LABEL_ENDINGS if stem.lower().endswith(ending)), stem)
+
+
+def fold(name: str) -> str:
+    """The form in which two names are equal if macOS or Windows would take them for one file."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def natural_key(name: str | os.PathLike[str]) -> tuple[list[str | int], str]:
+    """Sort key under which 10 follows 9."""
+    text = os.fspath(name)
+    parts = re.split(r"(\d+)", fold(text))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
