@@ -1,0 +1,41 @@
+"""An optimiser under which a small convolutional network learns in about half the steps that Adam needs."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import nn
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum whose update is orthogonalised for each kernel (Jordan et al., 2024).
+
+    Torch has its own only from 2.9, for matrices alone, and in bfloat16, which many CPUs emulate slowly.
+    """
+
+    def __init__(self, kernels: Iterable[nn.Parameter], lr: float, weight_decay: float = 0.03) -> None:
+        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for kernel in group["params"]:
+                state = self.state[kernel]
+                if not state:
+                    state["momentum"] = torch.zeros_like(kernel)
+                direction = kernel.grad.lerp(state["momentum"].lerp_(kernel.grad, 0.1), 0.9).movedim(1, -1)
+                update = orthogonalise(direction.flatten(1)).view_as(direction).movedim(-1, 1)
+                kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+
+
+def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
+    """Brings the singular values near 1 by Newton-Schulz steps, keeping the singular vectors."""
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
+
+
+def is_hidden_kernel(parameter: nn.Parameter) -> bool:
+    """Muon suits these; the first layer, biases and norms are left to Adam."""
+    return parameter.ndim == 4 and min(parameter.shape[:2]) >= 8
