@@ -1,0 +1,14 @@
+import pytest
+import toy_training
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return toy_training.write_bundle(tmp_path / "bundle")
+
+
+@pytest.fixture
+def data(tmp_path):
+    for seed in range(3):
+        toy_training.write_picture(tmp_path / f"data/patient_smith/{seed}.png", seed)
+    return tmp_path / "data"

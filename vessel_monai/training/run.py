@@ -1,0 +1,218 @@
+"""One training run of a bundle: starting weights, stages, checkpoints and publishing."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ignite.engine import Events
+
+from vessel_monai.errors import InputError
+from vessel_monai.training.budget import Budget
+from vessel_monai.training.journal import Journal
+from vessel_monai.training.publishing import new_dated_folder, publish, read_history, weights_file
+from vessel_monai.training.trainer import BudgetedTrainer, TrainingDiverged, place
+from vessel_monai.weights import assign_weights, load_weights, read_tensors, write_tensors
+
+logger = logging.getLogger(__name__)
+
+CHECKPOINT = "checkpoint.pt"
+CHECKPOINT_FORMAT = 1
+LOG_SECONDS = 2.0
+
+
+class TrainingRun:
+    """Trains `stages` in order within one budget, then writes their networks into the bundle.
+
+    Args:
+        bundle_root: the bundle to start from and to write to.
+        stages: trainers by name. Stages that share a network give it the same name.
+        minutes: time spent taking steps, divided among the stages by their `share`.
+        steps: a fixed number of steps instead, divided likewise.
+        seed: of the random numbers within steps.
+        from_scratch: keep the networks' random initial weights, and do not load the bundle's.
+        resume: go on with the latest run under runs/, if there is one. What it has spent counts against the budget.
+        only: names of the stages to run. The networks of the others are loaded from the bundle and left alone.
+        checkpoint_seconds: the most stepping time that a stop can cost.
+        keep_former: copy the weights that are replaced to previous/<time>/.
+    """
+
+    def __init__(
+        self,
+        bundle_root: str | Path,
+        stages: Mapping[str, BudgetedTrainer],
+        minutes: float = 10,
+        steps: int | None = None,
+        seed: int = 0,
+        from_scratch: bool = False,
+        resume: bool = False,
+        only: Sequence[str] | str | None = None,
+        checkpoint_seconds: float = 30,
+        keep_former: bool = True,
+    ) -> None:
+        for name, value in {"from_scratch": from_scratch, "resume": resume}.items():
+            if not isinstance(value, bool):  # The command line hands over `false` as text, which counts as true.
+                raise InputError(f"{name} is {value!r}; it must be True or False")
+        self.bundle, self.stages, self.resume = Path(bundle_root), dict(stages), resume
+        self.checkpoint_seconds, self.keep_former = checkpoint_seconds, keep_former
+        self.networks = {name: network for stage in stages.values() for name, network in stage.networks.items()}
+        self.ranks = next(iter(stages.values())).ranks
+        self.budgets = _divide_budget(self.stages, minutes, steps, [only] if isinstance(only, str) else only)
+        self.plan: dict[str, Any] = {
+            "stages": list(self.budgets),
+            "seed": seed,
+            "from_scratch": from_scratch,
+            "data": self._count_data(),
+        }
+        self.history: list[dict[str, Any]] = []
+        self.finished_stages: dict[str, dict[str, float]] = {}
+
+    def run(self) -> None:
+        """Train and publish.
+
+        Raises:
+            TrainingDiverged: and the bundle's weights are as they were.
+        """
+        if not (self.bundle / "configs").is_dir():
+            raise InputError(f"bundle_root is {self.bundle}, which is not a bundle: it has no configs folder")
+        checkpoints = sorted(self.bundle.glob(f"runs/*/{CHECKPOINT}")) if self.resume else []
+        # Every rank looks before the first one writes.
+        latest = self.ranks.gather(checkpoints[-1] if checkpoints else None)[0]
+        if latest is None:
+            self._begin()
+        elif not self._resume(latest):
+            logger.warning("The latest run has finished, so there is nothing to resume.")
+            return
+        for stage in self.stages.values():
+            for network in stage.networks.values():
+                place(network, stage.device)
+        for name in self.budgets:
+            if name not in self.finished_stages:
+                self._train_stage(name)
+        if self.ranks.writes:
+            publish(self.bundle, self._networks_of(selected=True), [*self.history, self._record()], self.keep_former)
+            write_tensors({"format_version": CHECKPOINT_FORMAT, "published": True}, self.folder / CHECKPOINT)
+        self.ranks.gather(None)
+
+    def _networks_of(self, selected: bool) -> dict[str, Any]:
+        stages = [stage for name, stage in self.stages.items() if (name in self.budgets) == selected]
+        return {name: network for stage in stages for name, network in stage.networks.items()}
+
+    def _begin(self) -> None:
+        loaded = self._networks_of(selected=False) if self.plan["from_scratch"] else self.networks
+        for name, network in loaded.items():
+            load_weights(network, self.bundle / weights_file(name))
+        self.history = read_history(self.bundle) if loaded else []
+        self.folder = self.ranks.gather(new_dated_folder(self.bundle / "runs") if self.ranks.writes else Path())[0]
+        self._save_checkpoint({})
+
+    def _resume(self, path: Path) -> bool:
+        """Take over the checkpoint at `path`, and tell whether any work is left."""
+        saved = read_tensors(path)
+        if saved.get("format_version") != CHECKPOINT_FORMAT:
+            raise InputError(
+                f"{path} has format {saved.get('format_version')}, and this release reads format {CHECKPOINT_FORMAT}"
+            )
+        if saved["published"]:
+            return False
+        for key in ("stages", "seed", "data"):
+            if saved["plan"][key] != self.plan[key]:
+                raise InputError(f"cannot resume: the run began with {key} {saved['plan'][key]}, not {self.plan[key]}")
+        if saved["networks"].keys() != self.networks.keys():
+            raise InputError(f"cannot resume: {path} was made with other networks than the config has")
+        self.folder, self.plan = path.parent, saved["plan"]
+        self.history, self.finished_stages = saved["history"], saved["finished_stages"]
+        for name, network in self.networks.items():
+            assign_weights(network, saved["networks"][name], path)
+        for name, state in saved["current_stage"].items():
+            self.stages[name].resume_from(state)
+        return True
+
+    def _train_stage(self, name: str) -> None:
+        stage = self.stages[name]
+        stage.budget, stage.seed = self.budgets[name], self.plan["seed"]
+        journal = Journal(self.folder, name, stage) if self.ranks.writes else None
+        logged_at, saved_at = -math.inf, stage.seconds_taken
+
+        def after_step() -> None:
+            nonlocal logged_at, saved_at
+            save = stage.seconds_taken - saved_at >= self.checkpoint_seconds
+            if not (save or stage.progress >= 1 or stage.seconds_taken - logged_at >= LOG_SECONDS):
+                return
+            logged_at = stage.seconds_taken
+            losses = stage.take_mean_losses()
+            if journal:
+                journal.record(losses)
+                journal.draw_if_due()
+            if save:
+                saved_at = stage.seconds_taken
+                stage.check_weights()
+                self._save_checkpoint({name: stage.stage_state()})
+
+        try:
+            with stage.add_event_handler(Events.ITERATION_COMPLETED, after_step):
+                stage.run()
+            stage.check_weights()
+        except TrainingDiverged as error:
+            raise TrainingDiverged(
+                f"training diverged in stage {name!r}: {error}. The bundle's weights are unchanged, and the last "
+                f"good checkpoint is in {self.folder}. Try a lower learning rate."
+            ) from None
+        finally:
+            if journal:
+                journal.close()
+        self.finished_stages[name] = {"steps": stage.steps_taken, "minutes": round(stage.seconds_taken / 60, 2)}
+        self._save_checkpoint({})
+
+    def _save_checkpoint(self, current_stage: dict[str, Any]) -> None:
+        if self.ranks.writes:
+            checkpoint = {
+                "format_version": CHECKPOINT_FORMAT,
+                "published": False,
+                "plan": self.plan,
+                "history": self.history,
+                "finished_stages": self.finished_stages,
+                "current_stage": current_stage,
+                "networks": {name: network.state_dict() for name, network in self.networks.items()},
+            }
+            write_tensors(checkpoint, self.folder / CHECKPOINT)
+
+    def _count_data(self) -> dict[str, int]:
+        streams = [getattr(stage.dataset, "data", ()) for stage in self.stages.values()]
+        items = {item["image"]: item for stream in streams for item in stream}.values()
+        return {
+            "images": len(items),
+            "frames": sum(math.prod(item["shape"][2:]) for item in items),
+            "labelled_images": sum("label" in item for item in items),
+        }
+
+    def _record(self) -> dict[str, Any]:
+        return {
+            "from_scratch": self.plan["from_scratch"],
+            "seed": self.plan["seed"],
+            "processes": self.ranks.count,
+            **self.plan["data"],
+            "labels_used": self.plan["data"]["labelled_images"] > 0,
+            "stages": self.finished_stages,
+        }
+
+
+def _divide_budget(
+    stages: Mapping[str, BudgetedTrainer], minutes: float, steps: int | None, only: Sequence[str] | None
+) -> dict[str, Budget]:
+    if by_epochs := {name: stage.epoch_budget for name, stage in stages.items() if stage.epoch_budget}:
+        return by_epochs
+    if unknown := [name for name in only or () if name not in stages]:
+        raise InputError(f"there is no stage {unknown[0]!r}; the stages are {', '.join(stages)}")
+    if steps is not None and not (isinstance(steps, int) and steps > 0):
+        raise InputError(f"steps is {steps!r}; it must be a whole number above 0")
+    if steps is None and not (isinstance(minutes, int | float) and 0 < minutes < math.inf):
+        raise InputError(f"minutes is {minutes!r}; it must be a number above 0")
+    shares = {name: stage.share for name, stage in stages.items() if stage.share > 0 and (not only or name in only)}
+    if not shares:
+        raise InputError("no stage is left to train: each has a share of 0, or is not named in `only`")
+    parts = {name: share / sum(shares.values()) for name, share in shares.items()}
+    if steps is None:
+        return {name: Budget(seconds=60 * minutes * part) for name, part in parts.items()}
+    return {name: Budget(steps=max(1, round(steps * part))) for name, part in parts.items()}

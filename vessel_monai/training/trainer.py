@@ -1,0 +1,256 @@
+"""The engine of one training stage."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import torch
+from ignite.engine import Events
+from monai.engines import Trainer
+from torch import nn
+from torch.optim import Optimizer
+from torch.utils.data import DataLoader, Dataset
+
+from vessel_monai.errors import InputError
+from vessel_monai.training.budget import SCHEDULES, Budget
+from vessel_monai.training.ranks import Ranks
+from vessel_monai.training.stream import StepBatches
+
+BLOW_UP_FACTOR = 1000
+"""A loss this many times its first value (or 1, if that is larger) has diverged, although it is finite."""
+
+MOST_WORKERS = 12
+
+
+class TrainingDiverged(RuntimeError):
+    """A loss or a weight has run away. Nothing from after the last checkpoint is kept."""
+
+
+class BudgetedTrainer(Trainer):
+    """Takes steps until its budget is spent. A `TrainingRun` sets the budget and handles every file.
+
+    A subclass writes `step`, and may write `prepare` and `sample_picture`.
+
+    Args:
+        dataset: a `SampleStream`.
+        batch_size: samples in each step, on each rank.
+        networks: the networks that this stage changes. "model" is published as models/model.pt, any other name as
+            training_state/<name>.pt.
+        optimizers: by name, each made with its peak learning rate.
+        extras: other objects with `state_dict` and `load_state_dict`, such as a student or a replay pool. They are
+            in checkpoints but are not published.
+        device: where to train.
+        share: this stage's part of the run's budget, relative to the other stages'.
+        schedule: "cosine" (warm-up, then decay to the budget's end) or "constant".
+        amp: compute `step` in bfloat16. By default, on CUDA devices that have it.
+        num_workers: processes that make samples. By default none on a CPU, and the spare cores beside a GPU.
+        max_epochs: MONAI Label's way to give a budget: `max_epochs * epoch_length` steps of this stage alone.
+        epoch_length: steps in an epoch. The stream itself has no end.
+        handlers: MONAI handlers.
+    """
+
+    def __init__(
+        self,
+        *,
+        dataset: Dataset,
+        batch_size: int,
+        networks: Mapping[str, nn.Module],
+        optimizers: Mapping[str, Optimizer],
+        extras: Mapping[str, Any] | None = None,
+        device: torch.device | str = "cpu",
+        share: float = 1.0,
+        schedule: str = "cosine",
+        amp: bool | None = None,
+        num_workers: int | None = None,
+        max_epochs: int | None = None,
+        epoch_length: int = 20,
+        handlers: Sequence | None = None,
+    ) -> None:
+        if schedule not in SCHEDULES:
+            raise InputError(f"schedule is {schedule!r}; it must be one of {', '.join(SCHEDULES)}")
+        super().__init__(device, 1, data_loader=(), epoch_length=epoch_length, handlers=handlers, decollate=False)
+        self.device = torch.device(device)
+        self.dataset, self.batch_size = dataset, batch_size
+        self.networks, self.optimizers, self.extras = dict(networks), dict(optimizers), dict(extras or {})
+        self.share, self.schedule = share, SCHEDULES[schedule]
+        self.ranks = Ranks()
+        on_cuda = self.device.type == "cuda"
+        self.bfloat16 = on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) if amp is None else amp
+        self.num_workers = (_spare_cores() if on_cuda else 0) if num_workers is None else num_workers
+        self.epoch_budget = Budget(steps=int(max_epochs) * epoch_length) if max_epochs else None
+        self.budget = self.epoch_budget or Budget(steps=epoch_length)
+        self.seed = 0
+        self.steps_taken = 0
+        self.seconds_taken = 0.0
+        self.rng = np.random.default_rng(self.seed)
+        self._peak_rates = {name: [group["lr"] for group in o.param_groups] for name, o in self.optimizers.items()}
+        self._first_losses: dict[str, float] = {}
+        self._loss_sums: dict[str, tuple[torch.Tensor, int]] = {}
+        self._saved_state: Mapping[str, Any] | None = None
+        self.add_event_handler(Events.STARTED, self._start)
+        self.add_event_handler(Events.GET_BATCH_STARTED, self._start_clock)
+        self.add_event_handler(Events.ITERATION_COMPLETED, self._stop_if_spent)
+
+    def step(self, batch: Any) -> dict[str, torch.Tensor]:
+        """Compute losses on `batch`, which is on the device; call `update` with them; return those to log.
+
+        Torch's generator and `self.rng` are seeded from the step's number. Reading a tensor's value here
+        (`item`, `if tensor`) makes a GPU wait.
+        """
+        raise NotImplementedError
+
+    def prepare(self) -> None:
+        """Called when the networks hold their starting weights, before a checkpoint's `extras` are restored."""
+
+    def sample_picture(self, batch: Any) -> torch.Tensor | None:
+        """A picture of the stage's work: (rows, columns) or (rows, columns, 3), from 0 to 1.
+
+        The networks are in evaluation mode, without gradients.
+        """
+        return None
+
+    @property
+    def progress(self) -> float:
+        """The part of the budget that is spent, from 0 to 1."""
+        return self.budget.progress(self.steps_taken, self.seconds_taken)
+
+    @property
+    def modules(self) -> list[nn.Module]:
+        return [part for part in (*self.networks.values(), *self.extras.values()) if isinstance(part, nn.Module)]
+
+    def update(self, optimizer: str, loss: torch.Tensor, max_norm: float | None = None) -> None:
+        """Take one step of the named optimiser down `loss`. No other optimiser's parameters receive gradients."""
+        parameters = self._parameters[optimizer]
+        with torch.autocast(self.device.type, enabled=False):
+            self._averagers[optimizer](loss).backward(inputs=parameters)
+            if max_norm is not None:
+                nn.utils.clip_grad_norm_(parameters, max_norm)
+            self.optimizers[optimizer].step()
+        self.optimizers[optimizer].zero_grad()
+
+    def run(self) -> None:  # type: ignore[override]
+        for module in self.modules:
+            place(module, self.device)
+            self.ranks.copy_from_first(module.state_dict().values())
+        self._seed(step=0)
+        self.prepare()
+        if self._saved_state is not None:
+            self._restore(self._saved_state)
+        if self.progress < 1:
+            self.data_loader = DataLoader(
+                self.dataset,
+                batch_sampler=StepBatches(self.batch_size, self.steps_taken, self.ranks.rank, self.ranks.count),
+                num_workers=self.num_workers,
+                pin_memory=self.device.type == "cuda",
+            )
+            # The budget ends the run; the engine's own limit only has to be out of reach.
+            self.state.max_epochs = 2**31
+            super().run()
+            self.state.dataloader = self._dataloader_iter = None  # Ends the workers.
+        for module in self.modules:
+            self.ranks.copy_from_first(module.buffers())
+
+    def take_mean_losses(self) -> dict[str, float]:
+        """The mean of each loss since the last call. This waits for the device, so call it rarely.
+
+        Raises:
+            TrainingDiverged: on every rank, if a loss or a weight has run away on any.
+        """
+        own = {name: float(total) / count for name, (total, count) in self._loss_sums.items()}
+        self._loss_sums.clear()
+        everyones = self.ranks.gather(own)
+        names = dict.fromkeys(name for losses in everyones for name in losses)
+        means = {name: float(np.mean([losses[name] for losses in everyones if name in losses])) for name in names}
+        for name, value in means.items():
+            first = self._first_losses.setdefault(name, value)
+            if not math.isfinite(value) or abs(value) > BLOW_UP_FACTOR * max(1.0, abs(first)):
+                raise TrainingDiverged(f"the loss {name!r} reached {value:.3g} by step {self.steps_taken}")
+        return means
+
+    def check_weights(self) -> None:
+        tensors = [tensor for module in self.modules for tensor in module.state_dict().values()]
+        if self.ranks.largest(not all(bool(tensor.isfinite().all()) for tensor in tensors)):
+            raise TrainingDiverged(f"some weights were no longer finite at step {self.steps_taken}")
+
+    def stage_state(self) -> dict[str, Any]:
+        """All but the networks that this stage needs to go on. Its random state follows from the step's number."""
+        return {
+            "steps": self.steps_taken,
+            "seconds": self.seconds_taken,
+            "first_losses": self._first_losses,
+            "optimizers": {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()},
+            "extras": {name: extra.state_dict() for name, extra in self.extras.items()},
+        }
+
+    def resume_from(self, stage_state: Mapping[str, Any]) -> None:
+        """Have the next `run` go on from `stage_state`."""
+        self.steps_taken, self.seconds_taken = stage_state["steps"], stage_state["seconds"]
+        self._saved_state = stage_state
+
+    def _restore(self, saved: Mapping[str, Any]) -> None:
+        self._first_losses = dict(saved["first_losses"])
+        for name, optimizer in self.optimizers.items():
+            optimizer.load_state_dict(saved["optimizers"][name])
+        for name, extra in self.extras.items():
+            extra.load_state_dict(saved["extras"][name])
+        self._saved_state = None
+
+    def _start(self) -> None:
+        self._parameters = {
+            name: [tensor for group in optimizer.param_groups for tensor in group["params"] if tensor.requires_grad]
+            for name, optimizer in self.optimizers.items()
+        }
+        self._averagers = {name: self.ranks.gradient_averager(owned) for name, owned in self._parameters.items()}
+
+    def _start_clock(self) -> None:
+        self._step_started = perf_counter()
+
+    def _seed(self, step: int) -> None:
+        # The trailing 1 keeps these numbers apart from a stream's, which are seeded with (seed, index).
+        self.rng = np.random.default_rng([self.seed, step, self.ranks.rank, 1])
+        torch_seed = int(self.rng.integers(2**63))
+        torch.default_generator.manual_seed(torch_seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed_all(torch_seed)
+
+    def _iteration(self, engine: Any, batchdata: Any) -> dict[str, torch.Tensor]:
+        self._seed(self.steps_taken + 1)
+        factor = self.schedule(self.progress)
+        for name, optimizer in self.optimizers.items():
+            for group, peak in zip(optimizer.param_groups, self._peak_rates[name], strict=True):
+                group["lr"] = peak * factor
+        self.state.batch = {key: _to_device(value, self.device) for key, value in batchdata.items()}
+        # Autocast's cache would go on serving the weights from before an `update`.
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
+            losses = {name: loss.detach().float() for name, loss in self.step(self.state.batch).items()}
+        for name, loss in losses.items():
+            total, count = self._loss_sums.get(name, (0, 0))
+            self._loss_sums[name] = (loss + total, count + 1)
+        self.steps_taken += 1
+        # Every decision that depends on time uses this shared figure, so all ranks take it at the same step.
+        self.seconds_taken += self.ranks.largest(perf_counter() - self._step_started)
+        return losses
+
+    def _stop_if_spent(self) -> None:
+        if self.progress >= 1:
+            self.terminate()
+
+
+def place(network: nn.Module, device: torch.device) -> None:
+    """Move `network` to `device`, with its 2D convolutions in channels-last order."""
+    network.to(device)
+    for parameter in network.parameters():
+        if parameter.ndim == 4:
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+
+
+def _to_device(value: Any, device: torch.device) -> Any:
+    return value.to(device, non_blocking=True) if isinstance(value, torch.Tensor) else value
+
+
+def _spare_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(MOST_WORKERS, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
