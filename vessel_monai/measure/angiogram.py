@@ -1,0 +1,109 @@
+"""Measurements of an X-ray angiogram or cine."""
+
+import numpy as np
+
+from vessel_monai.errors import InputError
+from vessel_monai.measure.doubts import unfamiliar
+from vessel_monai.measure.filling import LEAST_FILLED, filling_curve, fullest_frame
+from vessel_monai.measure.stenoses import Stenosis, find_stenoses
+from vessel_monai.measure.totals import tree_totals
+from vessel_monai.measure.tree import Tree, trace_tree
+from vessel_monai.measure.values import Result, mean, number, percentile, series
+
+# Every second centreline point is stored: the profile is smooth on that scale.
+PROFILE_STRIDE = 2
+
+
+def measure_angiogram(
+    image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...] | None = None, key_frame: int | None = None
+) -> Result:
+    """Measure an (X, Y) frame, or an (X, Y, F) cine on its key frame. `spacing` is millimetres across and down."""
+    frames = mask.shape[2] if mask.ndim == 3 else 1
+    if key_frame is not None and not 0 <= key_frame < frames:
+        raise InputError(f"key frame {key_frame} does not exist: frames count from 0, and there are {frames}")
+    image, mask = (array.reshape(*mask.shape[:2], frames) for array in (image, mask))
+    curve = filling_curve(mask)
+    if frames == 1:
+        has_contrast = bool(curve[0] >= LEAST_FILLED)
+        result = {"key_frame": None, "key_frame_source": None, "filling_curve": None}
+        key_frame = 0
+    else:
+        fullest = fullest_frame(curve)
+        has_contrast = fullest is not None
+        source = "given" if key_frame is not None else "automatic" if has_contrast else None
+        key_frame = fullest if key_frame is None else key_frame
+        result = {"key_frame": key_frame, "key_frame_source": source, "filling_curve": series(curve, 5)}
+
+    if key_frame is None:
+        nothing = dict.fromkeys(_measure_frame(Tree(), 0.0, None)) | {"stenoses": [], "branches": []}
+        return {"has_contrast": False, **result, **nothing, "doubts": ["no contrast: vessels never fill in this run"]}
+    image, mask = image[..., key_frame], mask[..., key_frame]
+    tree = trace_tree(mask, image)
+    filled = curve[key_frame] >= LEAST_FILLED
+    doubts = (
+        unfamiliar(image, mask, tree, "angio") if filled else ["no contrast: almost no vessel is seen in this frame"]
+    )
+    measured = _measure_frame(tree, curve[key_frame], spacing)
+    return {"has_contrast": has_contrast, **result, **measured, "doubts": doubts}
+
+
+def _measure_frame(tree: Tree, fraction: float, spacing: tuple[float, ...] | None) -> Result:
+    across = tree.mm_per_pixel_across(spacing) if spacing else np.full(len(tree.points), np.nan)
+    stenoses = [_describe_stenosis(tree, stenosis, across, spacing) for stenosis in find_stenoses(tree)]
+    return {
+        "vessel_fraction": number(fraction),
+        **tree_totals(tree, spacing),
+        "mean_diameter_px": mean(tree.diameters),
+        "mean_diameter_mm": mean(tree.diameters * across),
+        "stenosis_count": len(stenoses),
+        "max_stenosis_percent": max((s["percent_diameter"] for s in stenoses), default=None),
+        "max_reliable_stenosis_percent": max((s["percent_diameter"] for s in stenoses if s["reliable"]), default=None),
+        "stenoses": stenoses,
+        "branches": [_describe_branch(tree, branch, across, spacing) for branch in tree.branches],
+    }
+
+
+def _describe_stenosis(tree: Tree, stenosis: Stenosis, across: np.ndarray, spacing: tuple[float, ...] | None) -> Result:
+    point = stenosis.point
+    column, row = np.maximum(tree.points[point], 0)
+    along = float(np.hypot(*tree.normals[point, ::-1] * spacing)) if spacing else None
+    branch = next(index for index, run in enumerate(tree.branches) if run.start <= point < run.stop)
+    return {
+        "percent_diameter": round(stenosis.percent, 1),
+        "row": round(row),
+        "column": round(column),
+        "minimal_diameter_px": number(stenosis.minimal),
+        "reference_diameter_px": number(stenosis.reference),
+        "length_px": number(stenosis.length),
+        "minimal_diameter_mm": number(stenosis.minimal * across[point]),
+        "reference_diameter_mm": number(stenosis.reference * across[point]),
+        "length_mm": number(stenosis.length, along),
+        "reliable": stenosis.caution is None,
+        "caution": stenosis.caution,
+        "in_mask_gap": bool(tree.in_gap[point]),
+        "branch": branch,
+        "position_px": number(tree.length(slice(tree.branches[branch].start, point + 1))),
+    }
+
+
+def _describe_branch(tree: Tree, branch: slice, across: np.ndarray, spacing: tuple[float, ...] | None) -> Result:
+    diameters, positions = tree.diameters[branch], tree.positions(branch)
+    millimetres = diameters * across[branch]
+    kept = np.unique([*range(0, len(positions), PROFILE_STRIDE), len(positions) - 1])
+    return {
+        "length_px": number(positions[-1]),
+        "length_mm": number(tree.length(branch, spacing)) if spacing else None,
+        "tortuosity": number(tree.tortuosity(branch, spacing or (1.0, 1.0))),
+        "mean_diameter_px": mean(diameters),
+        "mean_diameter_mm": mean(millimetres),
+        "min_diameter_px": percentile(diameters, 0),
+        "max_diameter_px": percentile(diameters, 100),
+        "profile": {
+            "row": series(tree.points[branch][kept, 1], 1),
+            "column": series(tree.points[branch][kept, 0], 1),
+            "position_px": series(positions[kept], 1),
+            "diameter_px": series(diameters[kept], 2),
+            "position_mm": series(tree.positions(branch, spacing)[kept], 3) if spacing else None,
+            "diameter_mm": series(millimetres[kept], 3) if spacing else None,
+        },
+    }

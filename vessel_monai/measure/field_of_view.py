@@ -1,0 +1,40 @@
+"""The lit disc of a fundus photograph."""
+
+import math
+
+import cv2
+import numpy as np
+
+WORKING_SIDE = 600
+
+
+def field_of_view(image: np.ndarray) -> np.ndarray:
+    """The camera's field in a (C, X, Y) photograph, as a boolean (X, Y) mask. A photograph with no surround is all field.
+
+    The surround is whatever flat colour, dark or white, the corners share. The field is the convex hull of the largest
+    piece that differs from it, which leaves out captions and takes in dark parts of the retina.
+    """
+    step = math.ceil(max(image.shape[1:]) / WORKING_SIDE)
+    small = np.nan_to_num(image[:, step // 2 :: step, step // 2 :: step].astype(np.float32))
+    whole = np.ones(image.shape[1:], bool)
+    if min(small.shape[1:]) < 8:
+        return whole
+    small = np.stack([cv2.medianBlur(np.ascontiguousarray(channel), 3) for channel in small])
+    side = max(2, min(small.shape[1:]) // 25)
+    ends = (slice(None, side), slice(-side, None))
+    corners = np.stack([np.median(small[:, across, down], axis=(1, 2)) for across in ends for down in ends])
+    surround = np.median(corners, axis=0)
+    difference = np.abs(small - surround[:, None, None]).max(axis=0)
+    middle = tuple(slice(size // 4, size - size // 4) for size in difference.shape)
+    contrast = float(np.median(difference[middle]))
+    brightness = float(np.median(small[:, middle[0], middle[1]].max(axis=0)))
+    if contrast <= 0.3 * brightness or np.sort(np.abs(corners - surround).max(axis=1))[2] > 0.15 * contrast:
+        return whole
+    lit = cv2.morphologyEx((difference > 0.2 * contrast).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
+        return whole
+    hull = cv2.convexHull(max(outlines, key=cv2.contourArea))
+    field = np.zeros(whole.shape, np.uint8)
+    cv2.fillConvexPoly(field, hull * step + step // 2, 1)
+    return field.view(bool)

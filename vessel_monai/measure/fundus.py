@@ -1,0 +1,53 @@
+"""Measurements of a fundus photograph."""
+
+import math
+
+import cv2
+import numpy as np
+
+from vessel_monai.measure.doubts import unfamiliar
+from vessel_monai.measure.totals import tree_totals
+from vessel_monai.measure.tree import trace_tree
+from vessel_monai.measure.values import Result, known, mean, number, percentile, ratio, series
+
+# Box sides for the fractal dimension, as shares of the field's diameter, so that the camera's pixel count drops out.
+BOX_SIDES = 2.0 ** -np.arange(3, 7.5, 0.5)
+HISTOGRAM_BINS = 24
+
+
+def measure_fundus(
+    image: np.ndarray, mask: np.ndarray, field: np.ndarray, spacing: tuple[float, ...] | None = None
+) -> Result:
+    """Measure the vessels of an (X, Y) mask within `field`. `image` is the green channel, or a grey photograph."""
+    mask = mask & field
+    tree = trace_tree(mask, image)
+    field_diameter = max(cv2.boundingRect(np.ascontiguousarray(field).view(np.uint8))[2:])
+    micrometres = tree.diameters * 1000 * (tree.mm_per_pixel_across(spacing) if spacing else np.nan)
+    counts, edges = np.histogram(known(tree.diameters), HISTOGRAM_BINS, (0, percentile(tree.diameters, 100) or 1))
+    return {
+        "vessel_density": ratio(np.count_nonzero(mask), np.count_nonzero(field)),
+        "field_of_view_area_px": int(np.count_nonzero(field)),
+        "field_of_view_diameter_px": field_diameter,
+        "mean_calibre_px": mean(tree.diameters),
+        "median_calibre_px": percentile(tree.diameters, 50),
+        "p95_calibre_px": percentile(tree.diameters, 95),
+        "mean_calibre_um": mean(micrometres),
+        "median_calibre_um": percentile(micrometres, 50),
+        "p95_calibre_um": percentile(micrometres, 95),
+        "fractal_dimension": number(fractal_dimension(tree.points, field_diameter)),
+        **tree_totals(tree, spacing),
+        "calibre_histogram": {"edges_px": series(edges, 2), "length_px": (counts * tree.pitch).tolist()},
+        "doubts": unfamiliar(image, mask, tree, "fundus"),
+    }
+
+
+def fractal_dimension(points: np.ndarray, extent: float) -> float:
+    """The box-counting dimension of a set of points. Each count is the mean over four placements of the grid."""
+    if len(points) < 2:
+        return math.nan
+    points = points - points.min(axis=0)
+    counts = []
+    for side in BOX_SIDES * extent:
+        cells = [(points / side + shift).astype(int) for shift in ((0, 0), (0.25, 0.5), (0.5, 0.75), (0.75, 0.25))]
+        counts.append(np.mean([np.count_nonzero(np.bincount(cell @ (cell[:, 1].max() + 1, 1))) for cell in cells]))
+    return float(-np.polyfit(np.log(BOX_SIDES), np.log(counts), 1)[0])

@@ -1,0 +1,44 @@
+"""Reading an image between its pixels, and smoothing along curves."""
+
+import cv2
+import numpy as np
+
+# cv2.remap takes maps of under 32,767 rows.
+ROWS_AT_ONCE = 30_000
+
+
+def cross_sections(image: np.ndarray, points: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each point, the float32 image along its normal at `offsets`, with NaN outside the image."""
+    first, second = ((points[:, axis, None] + normals[:, axis, None] * offsets).astype(np.float32) for axis in (0, 1))
+    sections = np.empty(first.shape, np.float32)
+    for start in range(0, len(points), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        sections[rows] = cv2.remap(image, second[rows], first[rows], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    sections[(first < -0.5) | (first > image.shape[0] - 0.5) | (second < -0.5) | (second > image.shape[1] - 0.5)] = (
+        np.nan
+    )
+    return sections
+
+
+def smooth_rows(values: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian average down the first axis."""
+    table = values.reshape(len(values), -1)
+    size = 2 * int(3 * sigma + 0.5) + 1
+    return cv2.GaussianBlur(table, (1, size), 0, sigmaY=sigma, borderType=cv2.BORDER_REPLICATE).reshape(values.shape)
+
+
+def smooth_known(values: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian average over the values that are not NaN; NaN where none is near."""
+    present = ~np.isnan(values)
+    total, weight = smooth_rows(np.column_stack([np.where(present, values, 0), present]), sigma).T
+    return total / np.where(weight > 1e-3, weight, np.nan)
+
+
+def reduce_image(image: np.ndarray, factor: int) -> np.ndarray:
+    """Float32 means of `factor` × `factor` blocks, so that pixel i of the result starts at pixel i × factor."""
+    if factor > 1:
+        image = np.pad(image, [(0, -size % factor) for size in image.shape], mode="edge")
+        image = image.view(np.uint8) if image.dtype == bool else image
+        size = (image.shape[1] // factor, image.shape[0] // factor)
+        image = cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    return np.ascontiguousarray(image, np.float32)
