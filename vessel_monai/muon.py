@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
+ADAM_RATE_SHARE = 0.15
+
 
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum whose update is orthogonalised for each kernel (Jordan et al., 2024).
@@ -39,3 +41,20 @@ def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
 def is_hidden_kernel(parameter: nn.Parameter) -> bool:
     """Muon suits these; the first layer, biases and norms are left to Adam."""
     return parameter.ndim == 4 and min(parameter.shape[:2]) >= 8
+
+
+class MuonWithAdam(torch.optim.Optimizer):
+    """Muon on the hidden kernels and Adam on the rest, as one optimiser with one state."""
+
+    def __init__(self, network: nn.Module, lr: float) -> None:
+        kernels = [tensor for tensor in network.parameters() if is_hidden_kernel(tensor)]
+        rest = [tensor for tensor in network.parameters() if not is_hidden_kernel(tensor)]
+        self.parts = (Muon(kernels, lr), torch.optim.Adam(rest, lr * ADAM_RATE_SHARE, foreach=True))
+        super().__init__([part.param_groups[0] for part in self.parts], {})
+
+    def step(self) -> None:  # type: ignore[override]
+        # Loading a checkpoint replaces the groups and the state, so the parts are pointed at them each time.
+        for part, group in zip(self.parts, self.param_groups, strict=True):
+            part.param_groups = [group | {"params": [tensor for tensor in group["params"] if tensor.grad is not None]}]
+            part.state = self.state
+            part.step()
