@@ -1,5 +1,6 @@
 """Reading and writing tensor files: no code is unpickled, everything lands on the CPU, a mismatch is an error."""
 
+import io
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,14 +20,16 @@ def read_tensors(path: str | Path) -> Any:
         return torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError:
         raise InputError(f"{path} is missing") from None
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
         raise InputError(f"{path} is damaged, or holds more than tensors and plain values") from error
 
 
 def write_tensors(content: Mapping[str, Any], path: Path) -> None:
-    # Given a file object, torch keeps the temporary name out of the archive, so equal weights give equal bytes.
-    with atomic_path(path) as temporary, open(temporary, "wb") as file:
-        torch.save(dict(content), file)
+    # Given a path, torch would put the temporary name in the archive, and garble the error of a full disk.
+    archive = io.BytesIO()
+    torch.save(dict(content), archive)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(archive.getbuffer())
 
 
 def load_weights(network: Network, path: str | Path) -> Network:
@@ -40,6 +43,8 @@ def assign_weights(network: Network, state: Any, source: str | Path) -> Network:
     except (RuntimeError, TypeError) as error:
         reason = " ".join(str(error).split())[:300]
         raise InputError(f"{source} does not fit the configured network: {reason}") from None
+    if not all(bool(tensor.isfinite().all()) for tensor in state.values()):
+        raise InputError(f"{source} holds weights that are NaN or infinite")
     return network
 
 

@@ -1,6 +1,13 @@
 import pytest
 import toy_training
 
+from vessel_monai.training.journal import Journal
+
+
+@pytest.fixture(autouse=True)
+def no_curves(monkeypatch):
+    monkeypatch.setattr(Journal, "_draw_curves", lambda self: None)
+
 
 @pytest.fixture
 def bundle(tmp_path):

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -12,19 +13,14 @@ import toy_training
 from ignite.engine import Events
 from monai.bundle import ConfigParser
 from PIL import Image
+from toy_training import WEIGHTS, history, weights
 
 from vessel_monai.errors import InputError, root_cause
 from vessel_monai.training import TrainingDiverged
 from vessel_monai.training.journal import Journal
 
-WEIGHTS = ("models/model.pt", "training_state/critic.pt", "training_state/denoiser.pt")
 EVERY_STEP = {"training_run#checkpoint_seconds": 0}
 draw_curves = Journal._draw_curves
-
-
-@pytest.fixture(autouse=True)
-def no_curves(monkeypatch):
-    monkeypatch.setattr(Journal, "_draw_curves", lambda self: None)
 
 
 def build(bundle, data, **settings):
@@ -44,16 +40,8 @@ def train(bundle, data, **settings):
     return run
 
 
-def weights(bundle):
-    return [(bundle / file).read_bytes() for file in WEIGHTS]
-
-
 def fault(kind, step):
     return {"train#trainer#fault": kind, "train#trainer#fault_step": step}
-
-
-def history(bundle):
-    return json.loads((bundle / "models/training.json").read_text())["runs"]
 
 
 @pytest.fixture
@@ -184,6 +172,28 @@ def test_training_starts_from_the_bundles_weights_unless_from_scratch(bundle, tw
     assert not torch.allclose(torch.load(twin / WEIGHTS[0])["0.weight"], start)
 
 
+def test_false_typed_in_lower_case_is_false(bundle, data):
+    train(bundle, data, from_scratch="false")
+    assert history(bundle)[0]["from_scratch"] is False
+
+
+def test_a_full_disk_is_named_and_the_weights_stay(bundle, data, monkeypatch):
+    def write_half(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+            if path.parent.name == "models":
+                raise OSError(errno.ENOSPC, "No space left on device")
+            file.write(content[len(content) // 2 :])
+
+    start = weights(bundle)
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    with pytest.raises(OSError, match=r"No space left.*model\.pt"):
+        train(bundle, data)
+    assert weights(bundle)[0] == start[0]
+    assert weights(next((bundle / "previous").iterdir())) == start
+    assert not list(bundle.rglob(".partial*"))
+
+
 def test_missing_starting_weights_are_an_error(bundle, data):
     (bundle / WEIGHTS[1]).unlink()
     with pytest.raises(InputError, match=r"critic\.pt is missing"):
@@ -237,7 +247,7 @@ def test_the_record_and_the_run_folder_tell_what_was_done_and_name_nobody(bundle
     train(bundle, data, seed=3)
     (record,) = history(bundle)
     assert {name: stage["steps"] for name, stage in record.pop("stages").items()} == {"denoising": 3, "adversarial": 9}
-    counts = {"images": 3, "frames": 3, "labelled_images": 0, "labels_used": False}
+    counts = {"images": 3, "frames": 3, "labelled_images": 0, "unreadable_images": 0, "labels_used": False}
     assert record == {"from_scratch": False, "seed": 3, "processes": 1, **counts}
     (folder,) = (bundle / "runs").iterdir()
     assert Image.open(folder / "adversarial_sample_0000009.png").size == (8, 6)
@@ -250,11 +260,13 @@ def test_the_record_and_the_run_folder_tell_what_was_done_and_name_nobody(bundle
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"seed": -1}, "seed is -1"),
+        ({"batch_size": 0}, "batch_size is 0"),
         ({"steps": 0}, "steps is 0"),
         ({"steps": None, "minutes": -1}, "minutes is -1"),
         ({"steps": None, "minutes": float("nan")}, "minutes is nan"),
         ({"stages": ["nope"]}, "the stages are denoising, adversarial"),
-        ({"from_scratch": "false"}, "must be True or False"),
+        ({"from_scratch": "maybe"}, "must be True or False"),
         ({"train#trainer#schedule": "linear"}, "cosine, constant"),
     ],
 )

@@ -13,9 +13,13 @@ from torch import nn
 from vessel_monai.io import read_scan
 from vessel_monai.training import BudgetedTrainer, SampleStream, ScanCache
 
+WEIGHTS = ("models/model.pt", "training_state/critic.pt", "training_state/denoiser.pt")
 
-def network():
-    return nn.Sequential(nn.Conv2d(1, 4, 3, padding=1), nn.BatchNorm2d(4), nn.Dropout(0.2), nn.Conv2d(4, 1, 1))
+
+def network(width=4):
+    return nn.Sequential(
+        nn.Conv2d(1, width, 3, padding=1), nn.BatchNorm2d(width), nn.Dropout(0.2), nn.Conv2d(width, 1, 1)
+    )
 
 
 class Crops(SampleStream):
@@ -130,6 +134,14 @@ CONFIG = {
 }
 
 
+def weights(bundle):
+    return [(bundle / file).read_bytes() for file in WEIGHTS]
+
+
+def history(bundle):
+    return json.loads((bundle / "models/training.json").read_text())["runs"]
+
+
 def write_bundle(root):
     for folder in ("configs", "models", "training_state", "docs"):
         (root / folder).mkdir(parents=True)
@@ -138,7 +150,7 @@ def write_bundle(root):
     (root / "configs/metadata.json").write_text("{}")
     (root / "docs/README.md").write_text("# Toy\n\nDice 0.9\n")
     torch.manual_seed(1234)
-    for file in ("models/model.pt", "training_state/critic.pt", "training_state/denoiser.pt"):
+    for file in WEIGHTS:
         torch.save(network().state_dict(), root / file)
     return root
 

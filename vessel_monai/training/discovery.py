@@ -1,94 +1,90 @@
 """From a folder or a datalist to the items `{"image": path}` and `{"image": path, "label": path}`."""
 
 import logging
-from collections import defaultdict
+import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from vessel_monai.errors import InputError, UsageError
-from vessel_monai.io import find_images, label_name, strip_extension
-from vessel_monai.io.names import LABEL_ENDINGS, fold
-from vessel_monai.training.checking import CheckedItems, check_training_data, refuse_faults
-from vessel_monai.training.datalist import DATALIST_SUFFIXES, read_datalist
+from vessel_monai.errors import UsageError
+from vessel_monai.io import strip_extension
+from vessel_monai.io.case_table import facts_by_case, read_case_table
+from vessel_monai.io.series import group_scans
+from vessel_monai.io.spacing import check_spacing, parse_spacing
+from vessel_monai.training.checking import CheckedItems, check_training_data
+from vessel_monai.training.datalist import DATALIST_SUFFIXES, SPREADSHEET_SUFFIXES, lists_images, read_datalist
+from vessel_monai.training.pairing import items_in
 
 logger = logging.getLogger(__name__)
 
-# Plain, and as in the Medical Segmentation Decathlon.
-PAIRED_FOLDERS = {"images": "labels", "imagestr": "labelstr"}
-NOT_SCANS = (*LABEL_ENDINGS, "_region", "_overlay")
+Item = dict[str, Any]
 
 
-def find_training_data(source: str | Path) -> CheckedItems:
-    """The checked training items of `source`: a folder, a datalist or one scan.
+def find_training_data(
+    source: str | Path,
+    kind: str | None = None,
+    spacing: str | Sequence[float] | None = None,
+    cases: str | Path | None = None,
+    stack: str = "auto",
+) -> CheckedItems:
+    """The checked training items of `source`. Their "image" and "label" are what `read_scan` and `read_label` take.
 
-    In a folder, images/ beside labels/ is labelled data, and every other image is unlabelled data. A folder that
-    holds a Decathlon dataset.json is read through it, so that its test images stay out.
+    Args:
+        source: a folder, a datalist or one scan. In a folder, images/ beside labels/ is labelled data, and every
+            other image is unlabelled data. A folder with a Decathlon dataset.json is read through that file.
+        kind: angio, fundus or choroid. The arguments below count only with it.
+        spacing: of every scan, in mm. It becomes the items' "spacing_mm".
+        cases: the per-case table, whose facts go into the items and win over `spacing`.
+        stack: whether a folder of frames is one item: auto, always or never.
     """
-    source = Path(str(source))  # MONAI's command line turns a folder named 2024 into a number.
+    source = Path(str(source)).expanduser()  # MONAI's command line turns a folder named 2024 into a number.
+    items = _list_items(source)
+    if not items:
+        raise UsageError(f"{source}: there is no image to train on")
+    if kind:
+        root = source if source.is_dir() else source.parent
+        items = _stacked(items, kind, stack)
+        if spacing is not None:
+            spacing_mm = parse_spacing(spacing)
+            check_spacing(spacing_mm, kind, "given")
+            items = [item | {"spacing_mm": spacing_mm} for item in items]
+        if cases is not None:
+            items = _with_case_facts(items, root, read_case_table(cases, kind))
+    return check_training_data(items, kind)
+
+
+def _list_items(source: Path) -> list[Item]:
     if not source.exists():
         raise UsageError(f"{source}: there is no such folder or datalist")
-    if (source / "dataset.json").is_file():
-        source = source / "dataset.json"
     if source.is_dir():
-        items = _items_in(source)
-    else:
-        items = read_datalist(source) if source.suffix.lower() in DATALIST_SUFFIXES else [{"image": str(source)}]
-    if not items:
-        raise InputError(f"{source}: there is no image to train on")
-    return check_training_data(items)
+        return read_datalist(source / "dataset.json") if lists_images(source / "dataset.json") else items_in(source)
+    if source.suffix.lower() in SPREADSHEET_SUFFIXES:
+        raise UsageError(f"{source}: save the datalist as 'CSV UTF-8'")
+    return read_datalist(source) if source.suffix.lower() in DATALIST_SUFFIXES else [{"image": str(source)}]
 
 
-def _items_in(root: Path) -> list[dict[str, str]]:
-    files = find_images(root)
-    folders = dict.fromkeys(root / parent for file in files for parent in file.relative_to(root).parents)
-    by_name = {(folder.parent, fold(folder.name)): folder for folder in folders if folder != root}
-    pairs = {
-        folder: by_name[parent, PAIRED_FOLDERS[name]]
-        for (parent, name), folder in by_name.items()
-        if (parent, PAIRED_FOLDERS.get(name, "")) in by_name
-    }
-    members: dict[Path | None, list[Path]] = defaultdict(list)
-    paired = {*pairs, *pairs.values()}
-    for file in files:
-        members[next((folder for folder in file.parents if folder in paired), None)].append(file)
-    faults: list[str] = []
-    items = [item for images, labels in pairs.items() for item in _pair(images, labels, members, faults)]
-    refuse_faults(faults)
-    scans = [file for file in members[None] if not _is_mask(file, root)]
-    if passed_over := len(members[None]) - len(scans):
-        logger.warning("Passed over %d masks and overlays. Labels count only in labels/ beside images/.", passed_over)
-    return items + [{"image": str(scan)} for scan in scans]
+def _stacked(items: list[Item], kind: str, stack: str) -> list[Item]:
+    """Join the frames of each cine or volume, and their labels, by the rule that segmenting follows."""
+    joined = [item for item in items if not _is_single_file(item)]
+    for labelled in (True, False):
+        alike = (item for item in items if _is_single_file(item) and ("label" in item) == labelled)
+        by_file = {Path(item["image"]).absolute(): item for item in alike}
+        for scan in group_scans(Path(Path.cwd().anchor), list(by_file), kind, stack, logger.warning):
+            frames = [by_file[file] for file in scan.files]
+            if len(frames) == 1:
+                joined.append(frames[0])
+            else:
+                files = {role: tuple(frame[role] for frame in frames) for role in frames[0]}
+                joined.append(files | {"guessed_stack": scan.guessed})
+    return joined
 
 
-def _is_mask(file: Path, root: Path) -> bool:
-    in_label_folder = any(fold(part) in PAIRED_FOLDERS.values() for part in file.relative_to(root).parts[:-1])
-    return in_label_folder or fold(strip_extension(file.name)).endswith(NOT_SCANS)
+def _is_single_file(item: Item) -> bool:
+    return all(isinstance(source, str) and os.path.isfile(source) for source in item.values())
 
 
-def _pair(images: Path, labels: Path, members: dict[Path | None, list[Path]], faults: list[str]) -> list[dict]:
-    """Match by the path below the two folders. One label may also stand for a whole folder of frames."""
-    candidates: dict[str, dict[Path, None]] = defaultdict(dict)
-    for file in members[images]:
-        relative = file.relative_to(images)
-        candidates[_key(relative, strip_extension(file.name))][file] = None
-        if relative.parent.name:
-            candidates[_key(relative.parent, relative.parent.name)][file.parent] = None
-    label_of: dict[Path, Path] = {}
-    for label in members[labels]:
-        keys = [_key(label.relative_to(labels), name(label.name)) for name in (strip_extension, label_name)]
-        matches = list(candidates.get(keys[0]) or candidates.get(keys[1]) or ())
-        if not matches:
-            faults.append(f"{label} has no image of that name in {images}")
-        elif len(matches) > 1:
-            faults.append(f"{label} could belong to {matches[0]} or to {matches[1]}")
-        elif label_of.setdefault(matches[0], label) != label:
-            faults.append(f"{matches[0]} has two labels: {label_of[matches[0]]} and {label}")
-    faults += [
-        f"{file} has no label in {labels}; to train on it unlabelled, move it out of {images.name}/"
-        for file in members[images]
-        if file not in label_of and file.parent not in label_of
-    ]
-    return [{"image": str(image), "label": str(label)} for image, label in label_of.items()]
-
-
-def _key(relative: Path, name: str) -> str:
-    return fold(str(relative.parent / name))
+def _with_case_facts(items: list[Item], root: Path, table: dict[str, Item]) -> list[Item]:
+    places = [item["image"] if isinstance(item["image"], str) else os.path.dirname(item["image"][0]) for item in items]
+    files = [Path(os.path.relpath(place, root.absolute().parent)).as_posix() for place in places]
+    facts = facts_by_case(table, {strip_extension(file): file for file in files}, logger.warning)
+    return [item | facts.get(strip_extension(file), {}) for item, file in zip(items, files, strict=True)]

@@ -10,6 +10,7 @@ from typing import Any
 
 from torch import nn
 
+from vessel_monai.errors import InputError
 from vessel_monai.io.atomic import atomic_path
 from vessel_monai.weights import flat_weights, write_tensors
 
@@ -58,7 +59,20 @@ def publish(bundle: Path, networks: Mapping[str, nn.Module], history: list[dict[
 
 def read_history(bundle: Path) -> list[dict[str, Any]]:
     """The runs that led to the bundle's weights, oldest first."""
-    return json.loads((bundle / RECORD).read_text())["runs"] if (bundle / RECORD).exists() else []
+    if not (bundle / RECORD).exists():
+        return []
+    try:
+        record = json.loads((bundle / RECORD).read_bytes())
+    except ValueError as error:
+        raise InputError(f"{bundle / RECORD} is not valid JSON: {error}") from None
+    check_format(record, RECORD_FORMAT, bundle / RECORD)
+    return record["runs"]
+
+
+def check_format(content: Any, readable: int, path: Path) -> None:
+    found = content.get("format_version") if isinstance(content, dict) else None
+    if found != readable:
+        raise InputError(f"{path} has format {found}, and this release reads format {readable}")
 
 
 def _write_history(bundle: Path, runs: list[dict[str, Any]]) -> None:

@@ -1,5 +1,6 @@
 """What training needs from `torch.distributed`. In a single process all of it does nothing."""
 
+import os
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -8,7 +9,26 @@ import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+from vessel_monai.errors import UsageError
+
 Value = TypeVar("Value")
+
+
+def join_ranks() -> torch.device:
+    """Join the processes that torchrun started, and return this one's device."""
+    if "LOCAL_RANK" not in os.environ:
+        raise UsageError("this config is for several processes; start it with torchrun")
+    on_cuda = torch.cuda.is_available()
+    device = torch.device("cuda", int(os.environ["LOCAL_RANK"])) if on_cuda else torch.device("cpu")
+    if on_cuda:
+        torch.cuda.set_device(device)
+    if not dist.is_initialized():
+        dist.init_process_group("nccl" if on_cuda and dist.is_nccl_available() else "gloo")
+    return device
+
+
+def leave_ranks() -> None:
+    dist.destroy_process_group()
 
 
 class _ParameterOwner(nn.Module):

@@ -4,14 +4,15 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from ignite.engine import Events
 
-from vessel_monai.errors import InputError
+from vessel_monai.errors import InputError, UsageError
 from vessel_monai.training.budget import Budget
 from vessel_monai.training.journal import Journal
-from vessel_monai.training.publishing import new_dated_folder, publish, read_history, weights_file
+from vessel_monai.training.publishing import check_format, new_dated_folder, publish, read_history, weights_file
 from vessel_monai.training.trainer import BudgetedTrainer, TrainingDiverged, place
 from vessel_monai.weights import assign_weights, load_weights, read_tensors, write_tensors
 
@@ -20,6 +21,9 @@ logger = logging.getLogger(__name__)
 CHECKPOINT = "checkpoint.pt"
 CHECKPOINT_FORMAT = 1
 LOG_SECONDS = 2.0
+CHECKPOINT_SECONDS = 5.0
+CHECKPOINT_COST = 0.01
+"""The most that writing checkpoints may add to the time of a run."""
 
 
 class TrainingRun:
@@ -34,8 +38,9 @@ class TrainingRun:
         from_scratch: keep the networks' random initial weights, and do not load the bundle's.
         resume: go on with the latest run under runs/, if there is one. What it has spent counts against the budget.
         only: names of the stages to run. The networks of the others are loaded from the bundle and left alone.
-        checkpoint_seconds: the most stepping time that a stop can cost.
-        keep_former: copy the weights that are replaced to previous/<time>/.
+        checkpoint_seconds: the most stepping time that a stop can cost. By default 5, or more if the disk is slow.
+        start_from: another bundle to take the starting weights from. Without it, the weights that a run replaces
+            are first copied to previous/<time>/.
     """
 
     def __init__(
@@ -48,21 +53,21 @@ class TrainingRun:
         from_scratch: bool = False,
         resume: bool = False,
         only: Sequence[str] | str | None = None,
-        checkpoint_seconds: float = 30,
-        keep_former: bool = True,
+        checkpoint_seconds: float | None = None,
+        start_from: str | Path | None = None,
     ) -> None:
-        for name, value in {"from_scratch": from_scratch, "resume": resume}.items():
-            if not isinstance(value, bool):  # The command line hands over `false` as text, which counts as true.
-                raise InputError(f"{name} is {value!r}; it must be True or False")
-        self.bundle, self.stages, self.resume = Path(bundle_root), dict(stages), resume
-        self.checkpoint_seconds, self.keep_former = checkpoint_seconds, keep_former
+        if not (isinstance(seed, int) and seed >= 0):
+            raise UsageError(f"seed is {seed!r}; it must be a whole number from 0")
+        self.bundle, self.stages, self.resume = Path(str(bundle_root)), dict(stages), _switch("resume", resume)
+        self.origin = Path(start_from or self.bundle)
+        self.checkpoint_seconds, self._saving_seconds = checkpoint_seconds, 0.0
         self.networks = {name: network for stage in stages.values() for name, network in stage.networks.items()}
         self.ranks = next(iter(stages.values())).ranks
         self.budgets = _divide_budget(self.stages, minutes, steps, [only] if isinstance(only, str) else only)
         self.plan: dict[str, Any] = {
             "stages": list(self.budgets),
             "seed": seed,
-            "from_scratch": from_scratch,
+            "from_scratch": _switch("from_scratch", from_scratch),
             "data": self._count_data(),
         }
         self.history: list[dict[str, Any]] = []
@@ -75,7 +80,7 @@ class TrainingRun:
             TrainingDiverged: and the bundle's weights are as they were.
         """
         if not (self.bundle / "configs").is_dir():
-            raise InputError(f"bundle_root is {self.bundle}, which is not a bundle: it has no configs folder")
+            raise UsageError(f"bundle_root is {self.bundle}, which is not a bundle: it has no configs folder")
         checkpoints = sorted(self.bundle.glob(f"runs/*/{CHECKPOINT}")) if self.resume else []
         # Every rank looks before the first one writes.
         latest = self.ranks.gather(checkpoints[-1] if checkpoints else None)[0]
@@ -91,7 +96,9 @@ class TrainingRun:
             if name not in self.finished_stages:
                 self._train_stage(name)
         if self.ranks.writes:
-            publish(self.bundle, self._networks_of(selected=True), [*self.history, self._record()], self.keep_former)
+            in_place = self.origin == self.bundle
+            networks = self._networks_of(selected=True) if in_place else self.networks
+            publish(self.bundle, networks, [*self.history, self._record()], keep_former=in_place)
             write_tensors({"format_version": CHECKPOINT_FORMAT, "published": True}, self.folder / CHECKPOINT)
         self.ranks.gather(None)
 
@@ -102,18 +109,15 @@ class TrainingRun:
     def _begin(self) -> None:
         loaded = self._networks_of(selected=False) if self.plan["from_scratch"] else self.networks
         for name, network in loaded.items():
-            load_weights(network, self.bundle / weights_file(name))
-        self.history = read_history(self.bundle) if loaded else []
+            load_weights(network, self.origin / weights_file(name))
+        self.history = read_history(self.origin) if loaded else []
         self.folder = self.ranks.gather(new_dated_folder(self.bundle / "runs") if self.ranks.writes else Path())[0]
         self._save_checkpoint({})
 
     def _resume(self, path: Path) -> bool:
         """Take over the checkpoint at `path`, and tell whether any work is left."""
         saved = read_tensors(path)
-        if saved.get("format_version") != CHECKPOINT_FORMAT:
-            raise InputError(
-                f"{path} has format {saved.get('format_version')}, and this release reads format {CHECKPOINT_FORMAT}"
-            )
+        check_format(saved, CHECKPOINT_FORMAT, path)
         if saved["published"]:
             return False
         for key in ("stages", "seed", "data"):
@@ -127,6 +131,8 @@ class TrainingRun:
             assign_weights(network, saved["networks"][name], path)
         for name, state in saved["current_stage"].items():
             self.stages[name].resume_from(state)
+            if self.ranks.writes:
+                logger.warning("Resuming stage %r after step %d.", name, state["steps"])
         return True
 
     def _train_stage(self, name: str) -> None:
@@ -137,7 +143,7 @@ class TrainingRun:
 
         def after_step() -> None:
             nonlocal logged_at, saved_at
-            save = stage.seconds_taken - saved_at >= self.checkpoint_seconds
+            save = stage.seconds_taken - saved_at >= self._checkpoint_interval()
             if not (save or stage.progress >= 1 or stage.seconds_taken - logged_at >= LOG_SECONDS):
                 return
             logged_at = stage.seconds_taken
@@ -165,7 +171,13 @@ class TrainingRun:
         self.finished_stages[name] = {"steps": stage.steps_taken, "minutes": round(stage.seconds_taken / 60, 2)}
         self._save_checkpoint({})
 
+    def _checkpoint_interval(self) -> float:
+        if self.checkpoint_seconds is not None:
+            return self.checkpoint_seconds
+        return max(CHECKPOINT_SECONDS, self._saving_seconds / CHECKPOINT_COST)
+
     def _save_checkpoint(self, current_stage: dict[str, Any]) -> None:
+        started = perf_counter()
         if self.ranks.writes:
             checkpoint = {
                 "format_version": CHECKPOINT_FORMAT,
@@ -177,14 +189,16 @@ class TrainingRun:
                 "networks": {name: network.state_dict() for name, network in self.networks.items()},
             }
             write_tensors(checkpoint, self.folder / CHECKPOINT)
+        self._saving_seconds = self.ranks.largest(perf_counter() - started)
 
     def _count_data(self) -> dict[str, int]:
         streams = [getattr(stage.dataset, "data", ()) for stage in self.stages.values()]
-        items = {item["image"]: item for stream in streams for item in stream}.values()
+        items = {str(item["image"]): item for stream in streams for item in stream}.values()
         return {
             "images": len(items),
             "frames": sum(math.prod(item["shape"][2:]) for item in items),
             "labelled_images": sum("label" in item for item in items),
+            "unreadable_images": max(getattr(stream, "unreadable", 0) for stream in streams),
         }
 
     def _record(self) -> dict[str, Any]:
@@ -198,20 +212,28 @@ class TrainingRun:
         }
 
 
+def _switch(name: str, value: Any) -> bool:
+    """MONAI's command line hands over `false` as text, which Python counts as true."""
+    answers = {"true": True, "1": True, "false": False, "0": False}
+    if str(value).lower() not in answers:
+        raise UsageError(f"{name} is {value!r}; it must be True or False")
+    return answers[str(value).lower()]
+
+
 def _divide_budget(
     stages: Mapping[str, BudgetedTrainer], minutes: float, steps: int | None, only: Sequence[str] | None
 ) -> dict[str, Budget]:
     if by_epochs := {name: stage.epoch_budget for name, stage in stages.items() if stage.epoch_budget}:
         return by_epochs
     if unknown := [name for name in only or () if name not in stages]:
-        raise InputError(f"there is no stage {unknown[0]!r}; the stages are {', '.join(stages)}")
-    if steps is not None and not (isinstance(steps, int) and steps > 0):
-        raise InputError(f"steps is {steps!r}; it must be a whole number above 0")
-    if steps is None and not (isinstance(minutes, int | float) and 0 < minutes < math.inf):
-        raise InputError(f"minutes is {minutes!r}; it must be a number above 0")
+        raise UsageError(f"there is no stage {unknown[0]!r}; the stages are {', '.join(stages)}")
+    if steps is not None and not (type(steps) is int and steps > 0):
+        raise UsageError(f"steps is {steps!r}; it must be a whole number above 0")
+    if steps is None and not (isinstance(minutes, int | float) and minutes is not True and 0 < minutes < math.inf):
+        raise UsageError(f"minutes is {minutes!r}; it must be a number above 0")
     shares = {name: stage.share for name, stage in stages.items() if stage.share > 0 and (not only or name in only)}
     if not shares:
-        raise InputError("no stage is left to train: each has a share of 0, or is not named in `only`")
+        raise UsageError("no stage is left to train: each has a share of 0, or is not named in `only`")
     parts = {name: share / sum(shares.values()) for name, share in shares.items()}
     if steps is None:
         return {name: Budget(seconds=60 * minutes * part) for name, part in parts.items()}

@@ -1,5 +1,6 @@
 """The engine of one training stage."""
 
+import logging
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from torch import nn
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader, Dataset
 
-from vessel_monai.errors import InputError
+from vessel_monai.errors import InputError, UsageError
 from vessel_monai.training.budget import SCHEDULES, Budget
 from vessel_monai.training.ranks import Ranks
 from vessel_monai.training.stream import StepBatches
@@ -25,7 +26,7 @@ BLOW_UP_FACTOR = 1000
 MOST_WORKERS = 12
 
 
-class TrainingDiverged(RuntimeError):
+class TrainingDiverged(InputError):
     """A loss or a weight has run away. Nothing from after the last checkpoint is kept."""
 
 
@@ -70,8 +71,12 @@ class BudgetedTrainer(Trainer):
         handlers: Sequence | None = None,
     ) -> None:
         if schedule not in SCHEDULES:
-            raise InputError(f"schedule is {schedule!r}; it must be one of {', '.join(SCHEDULES)}")
+            raise UsageError(f"schedule is {schedule!r}; it must be one of {', '.join(SCHEDULES)}")
+        if not (isinstance(batch_size, int) and batch_size > 0):
+            raise UsageError(f"batch_size is {batch_size!r}; it must be a whole number above 0")
         super().__init__(device, 1, data_loader=(), epoch_length=epoch_length, handlers=handlers, decollate=False)
+        # Ignite would log every epoch, which means nothing here, and every error, which is raised as well.
+        self.logger = logging.Logger(__name__, logging.CRITICAL)
         self.device = torch.device(device)
         self.dataset, self.batch_size = dataset, batch_size
         self.networks, self.optimizers, self.extras = dict(networks), dict(optimizers), dict(extras or {})
