@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 from vessel_monai.errors import UsageError
 
@@ -11,13 +14,36 @@ BUNDLE_NAMES = {"angio": "darl_angiography", "fundus": "darl_fundus", "choroid":
 KINDS = tuple(BUNDLE_NAMES)
 
 
-def bundle_path(kind: str) -> Path:
-    """The folder of the shipped bundle: inside the package in a wheel, beside it in a checkout."""
+def check_kind(kind: str) -> str:
     if kind not in BUNDLE_NAMES:
         raise UsageError(f"unknown kind {kind!r}; choose from {', '.join(KINDS)}")
+    return kind
+
+
+def bundle_path(kind: str) -> Path:
+    """The folder of the shipped bundle: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parent
     in_wheel = package / "shipped_bundles"
-    return (in_wheel if in_wheel.is_dir() else package.parent / "bundles") / BUNDLE_NAMES[kind]
+    return (in_wheel if in_wheel.is_dir() else package.parent / "bundles") / BUNDLE_NAMES[check_kind(kind)]
+
+
+def read_config(bundle_root: str | os.PathLike[str], name: str) -> dict[str, Any]:
+    path = Path(bundle_root, "configs", name)
+    try:
+        return json.loads(path.read_bytes())
+    except OSError:
+        raise UsageError(f"{bundle_root} is not a bundle: it has no configs/{name}") from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid JSON: {error}") from None
+
+
+def bundle_for(kind: str, given: str | os.PathLike[str] | None) -> Path:
+    """The user's bundle, checked to be of this kind, or else the shipped one."""
+    if given is None:
+        return bundle_path(kind)
+    if (its_kind := read_config(given, "inference.json").get("kind")) != check_kind(kind):
+        raise UsageError(f"{given} is a bundle for {its_kind}, not for {kind}")
+    return Path(given)
 
 
 def copy_bundle(kind: str, destination: str | Path) -> Path:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import sys
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """An input is refused. The message is one line that gives the cause."""
@@ -9,6 +13,27 @@ class InputError(ValueError):
 
 class UsageError(InputError):
     """The call itself is wrong, such as a missing folder or an unknown setting. The command exits with status 2."""
+
+
+class CasesFailed(InputError):
+    """A run came to its end, but some of its cases failed. `failures` gives each one's cause by its name."""
+
+    def __init__(self, failures: dict[str, str], total: int) -> None:
+        super().__init__(f"{len(failures)} of {total} cases failed")
+        self.failures = failures
+
+
+def check_exists(paths: Iterable[str | os.PathLike[str] | None]) -> None:
+    for path in paths:
+        if path is not None and not os.path.exists(path):
+            raise UsageError(f"{path}: there is no such file or folder")
+
+
+def tell(line: str) -> None:
+    """Show the user one line, above any progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(printable(line), file=sys.stderr)
 
 
 def root_cause(error: BaseException) -> BaseException:

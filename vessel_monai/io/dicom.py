@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pydicom
@@ -85,3 +86,37 @@ def describe(raster: Raster, header: Dataset, positions: Sequence[np.ndarray] | 
     if raster.affine is None and raster.detector_spacing_mm:
         # Viewers lay out an angiogram by its detector spacing, so the mask must do the same to lie on it.
         raster.affine = plain_affine(raster.detector_spacing_mm)
+
+
+class SlicePlace(NamedTuple):
+    series: Hashable  # equal for files that can be stacked
+    number: int
+    depth: float | None  # along the slice's normal
+
+
+def slice_place(path: Path) -> SlicePlace | None:
+    """Where a single-frame file stands in its series. None for a multi-frame file or a damaged header."""
+    try:
+        header = read_dataset(path)
+        if frame_count(header) > 1:
+            return None
+        directions, positions = geometry.orientation(header), geometry.frame_positions(header, 1)
+        depth = None
+        if directions is not None and positions and header.get("Modality") not in geometry.PROJECTION_MODALITIES:
+            depth = float(positions[0] @ np.cross(*directions))
+        # The raw bytes: converting a malformed UID makes pydicom log it.
+        series = (
+            header.get_item("SeriesInstanceUID").value,
+            (header.Rows, header.Columns, eye_side(header), geometry.in_plane_spacing(header)),
+            None if directions is None else tuple(directions.round(2).flat),
+        )
+        return SlicePlace(series, int(header.get("InstanceNumber") or 0), depth)
+    except Exception:
+        return None  # it stays a case of its own, and reading it reports the fault
+
+
+def modality(path: Path) -> str | None:
+    try:
+        return read_dataset(path).get("Modality")
+    except Exception:
+        return None

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 NIFTI_EXTENSIONS = (".nii.gz", ".nii")
 ITK_EXTENSIONS = (".nrrd", ".nhdr", ".mha", ".mhd")
@@ -41,3 +43,31 @@ def natural_key(name: str | os.PathLike[str]) -> tuple[list[str | int], str]:
     text = os.fspath(name)
     parts = re.split(r"(\d+)", fold(text))
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
+
+
+def match_names(names: Iterable[str], keys: Iterable[str]) -> dict[str, str]:
+    """Pair case names with the keys of a table or a label folder, both relative POSIX paths.
+
+    Equal paths pair first. Then one path may be the tail of the other (images/a and a), or differ in letter case,
+    but only where that leaves no choice for either side.
+    """
+    keys, names = set(keys), set(names)
+    pairs = {name: name for name in names & keys}
+    by_path, by_tail = defaultdict(set), defaultdict(set)
+    for key in keys - names:
+        by_path[fold(key)].add(key)
+        for tail in _tails(key):
+            by_tail[tail].add(key)
+    options = {
+        name: by_path[fold(name)] or by_tail[fold(name)].union(*(by_path[tail] for tail in _tails(name)))
+        for name in names - keys
+    }
+    claims = Counter(key for found in options.values() for key in found)
+    return pairs | {
+        name: key for name, found in options.items() if len(found) == 1 for key in found if claims[key] == 1
+    }
+
+
+def _tails(path: str) -> list[str]:
+    parts = fold(path).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -47,3 +47,14 @@ def read_picture(path: Path) -> Raster:
         indices = np.array(picture)[None] if picture.mode == "P" else None
         plain = picture if picture.mode in PLAIN_MODES else picture.convert("RGBA")
         return Raster(np.atleast_3d(np.array(plain))[None], palette_indices=indices)
+
+
+def verified_shape(path: Path) -> tuple[int, int, int]:
+    """(frames, rows, columns) of a PNG whose checksums hold, at a small part of the cost of decoding it."""
+    try:
+        with open_picture(path) as picture:
+            shape = frame_count(picture), picture.height, picture.width
+            picture.verify()
+    except (OSError, SyntaxError):
+        raise InputError("the picture is truncated or damaged") from None
+    return shape

@@ -29,6 +29,7 @@ class Raster:
     scan_pattern: str | None = None  # "circle" or "radial", where B-scans are not parallel lines
     nifti_shape: tuple[int, ...] | None = None
     nifti_unit: str | None = None
+    colourfulness: float | None = None  # of a colour picture that was made grey
     palette_indices: np.ndarray | None = None
 
 

@@ -14,11 +14,12 @@ import torch
 from monai.data import MetaTensor
 
 from vessel_monai.errors import InputError
+from vessel_monai.io.arrays import Array, raster_from_array
 from vessel_monai.io.formats import format_of, read_raster
 from vessel_monai.io.raster import Raster, check_size, plain_affine
 from vessel_monai.io.series import series_in
 
-Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Array
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 HEADER_FACTS = (
     "spacing_mm",
@@ -28,13 +29,14 @@ HEADER_FACTS = (
     "scan_pattern",
     "nifti_shape",
     "nifti_unit",
+    "colourfulness",
 )
 # Up to this value, a label's integers are class numbers and not shades of an antialiased edge.
 MAX_CLASS_NUMBER = 15
 
 
 def read_scan(source: Source, colour: bool = False) -> MetaTensor:
-    """Read a file, a folder that is one series, or the files of a series in order.
+    """Read a file, a folder that is one series, the files of a series in order, or an array.
 
     The result has one channel, or three if `colour` is set and the image has colour. Bright means more signal.
     `.meta` holds the affine and whichever of `HEADER_FACTS` are known; unknown ones are absent, as MONAI cannot collate
@@ -58,6 +60,7 @@ def scan_from_raster(raster: Raster, colour: bool) -> MetaTensor:
     if pixels.shape[3] == 3 and all((frame[..., 1:] == frame[..., :1]).all() for frame in pixels):
         pixels = pixels[..., :1]
     elif pixels.shape[3] == 3 and not colour:
+        raster = replace(raster, colourfulness=_colourfulness(pixels))
         pixels = _luminance(pixels)
     if pixels.min() == pixels.max():
         raise InputError(f"the image is blank: every pixel is {pixels.flat[0]:g}")
@@ -79,6 +82,8 @@ def label_from_raster(raster: Raster) -> MetaTensor:
 
 
 def _read(source: Source) -> Raster:
+    if isinstance(source, Array):
+        return raster_from_array(source)
     if not isinstance(source, (str, os.PathLike)):
         paths = [Path(path) for path in source]
     else:
@@ -130,6 +135,11 @@ def _luminance(pixels: np.ndarray) -> np.ndarray:
         weighted = frame @ LUMA
         target[..., 0] = weighted if pixels.dtype.kind == "f" else np.rint(weighted)
     return grey
+
+
+def _colourfulness(pixels: np.ndarray) -> float:
+    sample = pixels[len(pixels) // 2, ::4, ::4].astype(np.float32)
+    return float(np.abs(sample[..., 0] - sample[..., 2]).mean() / (np.abs(sample).mean() or 1))
 
 
 def _torch_type(pixels: np.ndarray) -> np.ndarray:

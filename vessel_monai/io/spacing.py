@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
+from typing import Any
 
-from vessel_monai.errors import InputError
+from vessel_monai.errors import InputError, UsageError
 
 AXES = ("across", "down", "between")
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "meter": 1000.0} | dict.fromkeys(
@@ -52,3 +54,29 @@ def check_spacing(spacing_mm: Sequence[float], kind: str, source: str) -> None:
             f"the spacing {shown} mm ({source}) is implausible: '{axis}' must be {low:g} to {high:g} mm{cause}; "
             "give the right one with --spacing or --cases"
         )
+
+
+def parse_spacing(given: str | Sequence[float]) -> tuple[float, ...]:
+    """A spacing as users write it: "0.2,0.3", "0.2 x 0.3", "0,2; 0,3" or a sequence of numbers."""
+    values: Any = given
+    if isinstance(given, str):
+        text = given.strip(" ()[]")
+        values = re.split(r"\s*[x×;\\]\s*|,?\s+", text)
+        values = text.split(",") if len(values) == 1 else [value.replace(",", ".") for value in values]
+    try:
+        spacing = tuple(float(value) for value in values)
+    except (TypeError, ValueError):
+        spacing = ()
+    if len(spacing) not in (2, 3) or not all(0 < value < math.inf for value in spacing):
+        raise UsageError(f"the spacing {given!r} is not two or three positive numbers: across,down[,between] in mm")
+    return spacing
+
+
+def given_spacing(given: str | Sequence[float], kind: str) -> tuple[float, ...]:
+    """The spacing that a user gives for a whole call, parsed and checked."""
+    spacing = parse_spacing(given)
+    try:
+        check_spacing(spacing, kind, "given")
+    except InputError as error:
+        raise UsageError(str(error)) from None
+    return spacing

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +66,19 @@ def read_itk(path: Path) -> Raster:
     return Raster(pixels, spacing, source, affine=LPS_TO_RAS @ affine)
 
 
+def data_files(path: Path) -> list[Path]:
+    """The file in which a detached NRRD or MetaImage header keeps its pixels. None for any other file."""
+    if path.suffix.lower() not in (".nhdr", ".mhd"):
+        return []
+    named = re.findall(r"^(?:data ?file:|ElementDataFile *=)(.*)", _text_header(path), re.MULTILINE)
+    return [file for name in named if (file := path.parent / name.strip()).is_file()]
+
+
+def _text_header(path: Path) -> str:
+    with path.open("rb") as file:
+        return os.fsdecode(file.read(65536).replace(b"\r", b"").partition(b"\n\n")[0])
+
+
 def _real_axes(shape: tuple[int, ...]) -> tuple[list[int], tuple[int, int, int]]:
     """The axes longer than one, and their lengths as (columns, rows, frames)."""
     axes = [axis for axis, length in enumerate(shape) if length != 1]
@@ -74,9 +89,7 @@ def _real_axes(shape: tuple[int, ...]) -> tuple[list[int], tuple[int, int, int]]
 
 def _nrrd_unit(path: Path) -> str:
     """ITK ignores the header's `space units`, and so would take micrometres for millimetres."""
-    with path.open("rb") as file:
-        header = file.read(65536).replace(b"\r", b"").partition(b"\n\n")[0].decode(errors="replace")
-    for line in header.splitlines():
+    for line in _text_header(path).splitlines():
         if line.startswith(("space units:", "units:")):
             return next(filter(None, line.split('"')[1::2]), "mm")
     return "mm"
