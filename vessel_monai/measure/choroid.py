@@ -1,11 +1,12 @@
 """Measurements of the choroid in an OCT volume or B-scan."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from vessel_monai.errors import InputError
 from vessel_monai.measure import etdrs
 from vessel_monai.measure.calibre3d import local_diameters
-from vessel_monai.measure.fovea import find_fovea
+from vessel_monai.measure.fovea import USUAL_SCAN_MM, find_fovea
 from vessel_monai.measure.values import Result, mean, number, percentile, ratio, series
 from vessel_monai.metrics.masks import bounding_box
 
@@ -13,6 +14,7 @@ SUBFOVEAL_RADIUS_MM = 0.05
 MACULA_RADIUS_MM = 3.0
 # A sector with choroid over less of its area than this has no value: it would not compare with other eyes'.
 LEAST_COVERAGE = 0.8
+VASCULARITY_MM = 0.15
 HISTOGRAM_BINS = 20
 
 
@@ -44,8 +46,8 @@ def measure_choroid(
     if fovea is not None:
         centre, source = _checked_fovea(fovea, depth.shape), "given"
     else:
-        centre = find_fovea(image, rows.start + region.argmax(axis=1) + 0 * thickness, spacing) if depth.any() else None
-        source = "automatic"
+        top = np.where(depth > 0, rows.start + region.argmax(axis=1), np.nan) if depth.any() else thickness
+        centre, source = find_fovea(image, top, spacing), "automatic"
     subfoveal = None if centre is None else _subfoveal(thickness, centre, voxel)
     total, luminal = int(depth.sum()), int(lumen.sum())
     size = float(np.prod(voxel)) if voxel else None
@@ -69,14 +71,19 @@ def measure_choroid(
         **_around_fovea(depth, lumen, centre, voxel, etdrs.sector_names(eye_side, first_b_scan)),
         "doubts": [] if total else ["no choroid: the region mask is empty"],
     }
-    maps = {
-        "enface_vessels": np.where(depth > 0, lumen, np.nan) * (um_per_row or 1),
-        "enface_thickness": thickness * (um_per_row or 1),
-        "enface_cvi": lumen / thickness,
-    }
     if is_volume:
-        return result, {name: values.astype(np.float32) for name, values in maps.items()}
+        return result, _maps(depth, lumen, um_per_row or 1, voxel)
     return result | {"thickness_profile_px": series(thickness[:, 0], 0)}, {}
+
+
+def _maps(depth: np.ndarray, lumen: np.ndarray, row: float, voxel: tuple[float, ...] | None) -> dict[str, np.ndarray]:
+    # One A-scan's share of lumen only shows the vessels again, so vascularity is taken over a neighbourhood.
+    pitch = (voxel[0], voxel[2]) if voxel else USUAL_SCAN_MM / np.array(depth.shape)
+    near_lumen, near_depth = (
+        gaussian_filter(each, VASCULARITY_MM / np.array(pitch), output=float) for each in (lumen, depth)
+    )
+    maps = {"vessels": lumen * row, "thickness": depth * row, "cvi": near_lumen / np.maximum(near_depth, 1e-9)}
+    return {f"enface_{name}": np.where(depth > 0, values, np.nan).astype(np.float32) for name, values in maps.items()}
 
 
 def _checked_fovea(fovea: tuple[float, ...], shape: tuple[int, ...]) -> tuple[int, int]:
@@ -84,9 +91,7 @@ def _checked_fovea(fovea: tuple[float, ...], shape: tuple[int, ...]) -> tuple[in
         raise InputError("the fovea of a volume needs a B-scan as well as a column")
     column, b_scan = round(fovea[0]), round(fovea[1]) if len(fovea) > 1 else 0
     if not (0 <= column < shape[0] and 0 <= b_scan < shape[1]):
-        raise InputError(
-            f"the fovea at column {column}, B-scan {b_scan} is outside the scan's {shape[0]} columns and {shape[1]} B-scans"
-        )
+        raise InputError(f"the fovea ({column}, {b_scan}) is outside the {shape[0]} columns and {shape[1]} B-scans")
     return column, b_scan
 
 

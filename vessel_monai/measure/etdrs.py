@@ -8,7 +8,7 @@ RINGS_MM = {"inner": (0.5, 1.5), "outer": (1.5, 3.0)}
 def sector_names(eye_side: str | None, first_b_scan: str | None) -> tuple[str, str, str, str]:
     """The quarters at the top, right, bottom and left of an en-face map whose first B-scan is at the top.
 
-    Seen from the front, a right eye has its nose to the right. A quarter has an anatomical name only where that is known.
+    Seen from the front, a right eye has its nose to the right. Anatomical names are used only where known.
     """
     left, right = {"right": ("temporal", "nasal"), "left": ("nasal", "temporal")}.get(eye_side or "", ("left", "right"))
     vertical = {"superior": ("superior", "inferior"), "inferior": ("inferior", "superior")}

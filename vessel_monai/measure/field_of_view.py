@@ -9,7 +9,7 @@ WORKING_SIDE = 600
 
 
 def field_of_view(image: np.ndarray) -> np.ndarray:
-    """The camera's field in a (C, X, Y) photograph, as a boolean (X, Y) mask. A photograph with no surround is all field.
+    """The camera's field in a (C, X, Y) photograph, as a boolean (X, Y) mask. With no surround, all of it is field.
 
     The surround is whatever flat colour, dark or white, the corners share. The field is the convex hull of the largest
     piece that differs from it, which leaves out captions and takes in dark parts of the retina.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 WORKING_SIDE = 160
-# Only the search uses this, and only when the spacing is unknown.
+# Sets the scale of searches and smoothing when the spacing is unknown. No measurement is converted with it.
 USUAL_SCAN_MM = 7.0
 PIT_RADIUS_MM = 0.15
 RIM_RADIUS_MM = 0.9

@@ -1,55 +1,67 @@
-"""Sub-pixel diameters, by fitting a blurred vessel profile to the image across the centreline.
+"""Sub-pixel diameters, by fitting a vessel's profile to the image across the centreline.
 
-The model is a sloping background plus a multiple of (1 - (2s/d)²)^p, blurred by a Gaussian: p is 0.5 for a
-projected cylinder and 0 for a flat band. Blur and p belong to the camera, so one pair is chosen for the whole image.
-Only then does the diameter d of a thin vessel stop trading against the blur.
+Three things decide a diameter: the profile's shape, its darkness beside that of the same vessel nearby, and the mask.
+Blur and roundness belong to the camera, so one pair is chosen for the whole image. Only then does the diameter of a
+thin vessel stop trading against the blur.
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from vessel_monai.measure.sampling import cross_sections, smooth_rows
+from vessel_monai.measure.profiles import templates, widths_from, without_slope
+from vessel_monai.measure.sampling import cross_sections, smooth_known, smooth_rows
 
-BLURS = (0.5, 0.7, 0.95, 1.25, 1.6, 2.1, 2.8)
-ROUNDNESS = (0.0, 0.25, 0.5, 0.65)
-STEP = 0.25
-WIDEST = 40.0
-FLANK = 4.0
-SHIFTS = np.arange(-1.5, 1.6, 0.5)
-# Sections are fitted in groups of like mask width, each with a window to suit.
+CAMERAS = [(blur, roundness) for blur in (0.5, 0.7, 0.95, 1.25, 1.6, 2.1, 2.8) for roundness in (0.0, 0.25, 0.5)]
+CALIBRATION_SECTIONS = 150
+FLANK = 5.0
+# Sections are fitted in groups of like mask width, each with a window to suit. The first is for gaps in the mask.
 GROUP_EDGES = (0.0, 1.0, 4.0, 6.5, 9.0, 12.0, 15.0, 18.0, 22.0, 26.0, 31.0, 36.0)
 # How far the mask's width is trusted, and how far the image may disagree before the mask is simply taken as it is.
 MASK_ERROR = 1.5
-TOLERANCE = 4.0
-CLEAR_FIT = 0.5
-CALIBRATION_SECTIONS = 200
+TOLERANCE = 5.0
+CLEAR_FIT = 0.4
+# A vessel's depth grows as its diameter to one of these powers: 1 in a radiograph, 0 where it is opaque.
+DEPTH_POWERS = (0.0, 1.0)
+DEPTH_ERROR = 0.12
+DYE_SMOOTHING = 20.0
 
 
 @dataclass
 class Lumen:
-    """For each section: the diameter, or NaN where the image gives none; and how well the image shows a vessel."""
+    """For each section: the diameter, or NaN where the image gives none; and the share that a vessel explains."""
 
     diameters: np.ndarray
     explained: np.ndarray
-    densities: np.ndarray
-    blur: float
-    roundness: float
 
 
 @dataclass
 class _Group:
     rows: np.ndarray
     sections: np.ndarray
-    mask_widths: np.ndarray
-    offsets: np.ndarray
+    reach: int
+    thinnest: float
+
+
+@dataclass
+class _Fits:
+    """Arrays of (width tried, section). `matches` over `norms` is the vessel's depth, and `noise` is a variance."""
+
     widths: np.ndarray
+    matches: np.ndarray
+    norms: np.ndarray
+    cost: np.ndarray
+    noise: np.ndarray
+    explained: np.ndarray
 
 
 def fit_lumen(
-    signal: np.ndarray, points: np.ndarray, normals: np.ndarray, mask_widths: np.ndarray, clearance: np.ndarray
+    signal: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    stations: np.ndarray,
+    mask_widths: np.ndarray,
+    clearance: np.ndarray,
 ) -> Lumen:
     """Fit every section whose mask width is known and whose flanks hold no other vessel.
 
@@ -57,101 +69,110 @@ def fit_lumen(
         signal: a float32 image in which vessels add to the background.
         points: consecutive centreline points, one pixel apart.
         normals: unit vectors across the vessel.
+        stations: each point's place on a line along which the vessels lie far apart.
         mask_widths: NaN where nothing is to be measured, and 0 where the mask is broken.
         clearance: the distance from the centreline to the nearest other vessel.
     """
+    lumen = Lumen(*np.full((2, len(points)), np.nan))
     groups = _groups(signal, points, normals, mask_widths, clearance)
-    blur, roundness = _calibrate(groups)
-    diameters, explained, densities = np.full((3, len(points)), np.nan)
-    for group in groups:
-        templates, areas = _templates(group.offsets, group.widths, SHIFTS, [(blur, roundness)])
-        matches = np.maximum(group.sections @ templates.reshape(-1, len(group.offsets)).T, 0)
-        matches = matches.reshape(len(group.rows), len(SHIFTS), -1).max(axis=1)
-        energy = (group.sections**2).sum(axis=1, keepdims=True) + 1e-12
-        unexplained = np.maximum(1 - matches**2 / energy, 1e-4)
-        cost = _cost(unexplained, group.widths - group.mask_widths[:, None], len(group.offsets), group.mask_widths > 0)
-        belief = np.exp(cost.min(axis=1, keepdims=True) - cost)
-        belief /= belief.sum(axis=1, keepdims=True)
-        estimate = belief @ group.widths
-        explained[group.rows] = 1 - unexplained.min(axis=1)
-        densities[group.rows] = (belief * matches * areas[0]).sum(axis=1)
-        agrees = (np.abs(estimate - group.mask_widths) < TOLERANCE) | (group.mask_widths == 0)
-        diameters[group.rows] = np.where(agrees & (explained[group.rows] > CLEAR_FIT), estimate, np.nan)
-    return Lumen(diameters, explained, densities, blur, roundness)
-
-
-def _cost(unexplained: np.ndarray, departure: np.ndarray, samples: int, masked: np.ndarray) -> np.ndarray:
-    """The negative log posterior, with the noise level unknown and about every second sample independent."""
-    prior = 2 * np.log1p((departure / MASK_ERROR) ** 2 / 3) * masked[:, None]
-    return samples / 4 * np.log(unexplained) + prior
+    if not groups:
+        return lumen
+    rows = np.concatenate([group.rows for group in groups])
+    in_mask = mask_widths[rows].astype(np.float32)
+    fits = _fit(groups, _calibrate(groups, mask_widths))
+    cost = fits.cost + _mask_cost(fits.widths, in_mask)
+    estimate = (_belief(_with_depth(cost, fits, stations[rows])) * fits.widths).sum(axis=0)
+    agrees = (np.abs(estimate - in_mask) < TOLERANCE) | (in_mask == 0)
+    lumen.diameters[rows] = np.where(agrees & (fits.explained > CLEAR_FIT), estimate, np.nan)
+    lumen.explained[rows] = fits.explained
+    return lumen
 
 
 def _groups(
     signal: np.ndarray, points: np.ndarray, normals: np.ndarray, mask_widths: np.ndarray, clearance: np.ndarray
 ) -> list[_Group]:
     usable = mask_widths < GROUP_EDGES[-1]
-    if not usable.any():
-        return []
     group_of = np.digitize(np.where(usable, mask_widths, 0), GROUP_EDGES)
-    furthest = int(max(GROUP_EDGES[group_of.max()], 8) / 2 + FLANK + 1)
+    furthest = int(max(GROUP_EDGES[group_of.max()], 8) / 2 + FLANK)
     sections = smooth_rows(cross_sections(signal, points, normals, np.arange(-furthest, furthest + 1.0)), 1.0)
     groups = []
     for index in np.unique(group_of[usable]):
-        low, high = GROUP_EDGES[index - 1], GROUP_EDGES[index] if index > 1 else 8.0
-        reach = int(high / 2 + FLANK + 1)
+        reach = int((GROUP_EDGES[index] if index > 1 else 8.0) / 2 + FLANK)
         rows = np.flatnonzero(usable & (group_of == index) & (clearance > reach))
         window = sections[rows, furthest - reach : furthest + reach + 1]
         inside = np.isfinite(window).all(axis=1)
         if inside.any():
-            offsets = np.arange(-reach, reach + 1.0)
-            widths = np.arange(max(low - TOLERANCE - 1, 1), min(high + TOLERANCE + 1, WIDEST), 2 * STEP)
-            rows = rows[inside]
-            groups.append(_Group(rows, _without_slope(window[inside], offsets), mask_widths[rows], offsets, widths))
+            thinnest = max(GROUP_EDGES[index - 1] - TOLERANCE - 0.5, 1)
+            groups.append(_Group(rows[inside], without_slope(window[inside]), reach, thinnest))
     return groups
 
 
-def _calibrate(groups: list[_Group]) -> tuple[float, float]:
+def _calibrate(groups: list[_Group], mask_widths: np.ndarray) -> tuple[float, float]:
     """The blur and roundness that best explain a sample of the sections."""
-    cameras = [(blur, roundness) for blur in BLURS for roundness in ROUNDNESS]
     stride = max(1, sum(len(group.rows) for group in groups) // CALIBRATION_SECTIONS)
-    total = np.zeros(len(cameras))
+    total = np.zeros(len(CAMERAS))
     for group in groups:
-        sections, mask_widths = group.sections[stride // 2 :: stride], group.mask_widths[stride // 2 :: stride]
-        if mask_widths.any():
-            templates, _ = _templates(group.offsets, group.widths, SHIFTS[2:-2], cameras)
-            matches = np.maximum(sections @ templates.reshape(-1, len(group.offsets)).T, 0)
-            matches = matches.reshape(len(sections), *templates.shape[:-1]).max(axis=2)
-            energy = (sections**2).sum(axis=1)[:, None, None] + 1e-12
-            unexplained = np.maximum(1 - matches**2 / energy, 1e-4).transpose(1, 0, 2)
-            cost = _cost(unexplained, group.widths - mask_widths[:, None], len(group.offsets), mask_widths > 0)
-            total += cost.min(axis=2).sum(axis=1)
-    return cameras[int(total.argmin())]
+        sections, in_mask = group.sections[stride // 2 :: stride], mask_widths[group.rows[stride // 2 :: stride]]
+        if in_mask.any():
+            shapes = np.stack([templates(group.reach, group.thinnest, *camera)[0][2:-2] for camera in CAMERAS], axis=1)
+            cost = _shape_cost(_matches(shapes, sections), sections)[0]
+            total += (cost + _mask_cost(widths_from(group.thinnest)[:, None], in_mask)).min(axis=1).sum(axis=1)
+    return CAMERAS[int(total.argmin())]
 
 
-def _templates(
-    offsets: np.ndarray, widths: np.ndarray, shifts: np.ndarray, cameras: list[tuple[float, float]]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Unit templates as (camera, shift, width, offset), and the area under the profile that each stands for."""
-    rows = np.round(widths / (2 * STEP)).astype(int) - 1
-    columns = np.round(np.abs(offsets - shifts[:, None]) / STEP).astype(int)
-    profiles = np.stack([_half_profiles(*camera)[rows] for camera in cameras])
-    templates = _without_slope(profiles[:, :, columns].transpose(0, 2, 1, 3), offsets)
-    norms = np.sqrt(np.einsum("...i,...i", templates, templates))
-    return templates / norms[..., None], 2 * STEP * profiles.sum(axis=2) / norms[:, len(shifts) // 2]
+def _fit(groups: list[_Group], camera: tuple[float, float]) -> _Fits:
+    parts = []
+    for group in groups:
+        shapes, norms = templates(group.reach, group.thinnest, *camera)
+        matches = _matches(shapes, group.sections)
+        cost, unexplained, energy = _shape_cost(matches, group.sections)
+        least = unexplained.min(axis=0)
+        widths, norms = (np.broadcast_to(each[:, None], cost.shape) for each in (widths_from(group.thinnest), norms))
+        parts.append((widths, matches, norms, cost, least * energy / group.reach, 1 - least))
+    return _Fits(*(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True)))
 
 
-@cache
-def _half_profiles(blur: float, roundness: float) -> np.ndarray:
-    """One row for each width, from the centre outwards."""
-    widths = np.arange(2 * STEP, WIDEST + STEP, 2 * STEP)[:, None]
-    distance = np.arange(0, WIDEST / 2 + FLANK + 4, STEP)
-    covered = np.clip((widths / 2 - distance) / STEP + 0.5, 0, 1)
-    depth = np.clip(1 - (2 * np.minimum(distance, widths / 2 - STEP / 4) / widths) ** 2, 0, 1) ** roundness
-    return gaussian_filter1d(covered * depth, blur / STEP, mode="mirror").astype(np.float32)
+def _matches(shapes: np.ndarray, sections: np.ndarray) -> np.ndarray:
+    """How much of each template is in each section, at the best of the shifts on the templates' first axis."""
+    products = shapes.reshape(-1, shapes.shape[-1]) @ sections.T
+    return products.reshape(*shapes.shape[:-1], -1).max(axis=0, initial=0)
 
 
-def _without_slope(sections: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    basis = np.stack([np.ones_like(offsets), offsets])
-    basis = (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
-    flat = sections.reshape(-1, len(offsets))
-    return (flat - (flat @ basis.T) @ basis).reshape(sections.shape)
+def _shape_cost(matches: np.ndarray, sections: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The negative log likelihood, with the noise level unknown and about every second sample independent."""
+    energy = np.einsum("ij,ij->i", sections, sections) + np.float32(1e-12)
+    unexplained = np.maximum(1 - matches**2 / energy, 1e-4)
+    return sections.shape[1] / 4 * np.log(unexplained), unexplained, energy
+
+
+def _mask_cost(widths: np.ndarray, in_mask: np.ndarray) -> np.ndarray:
+    return _heavy_tailed(((widths - in_mask) / MASK_ERROR) ** 2) * (in_mask > 0)
+
+
+def _with_depth(cost: np.ndarray, fits: _Fits, stations: np.ndarray) -> np.ndarray:
+    """Add what darkness says: dye is about as dense in a narrowing as beside it, so a faint section is a thin one."""
+    belief = _belief(cost)
+    width, depth = (belief * fits.widths).sum(axis=0), (belief * fits.matches / fits.norms).sum(axis=0)
+    clear = (fits.explained > CLEAR_FIT) & (depth > 0)
+    costs = []
+    for power in DEPTH_POWERS:
+        dye = np.full(stations.max() + 1, np.nan, np.float32)
+        dye[stations[clear]] = np.log(depth[clear] / width[clear] ** power)
+        # Wide sections know their width best.
+        weights = np.zeros_like(dye)
+        weights[stations] = width**2
+        nearby = np.exp(smooth_known(dye, DYE_SMOOTHING, weights)[stations])
+        expected = nearby * fits.widths**power * fits.norms
+        misfit = (fits.matches - expected) ** 2 / (fits.noise + (DEPTH_ERROR * fits.matches) ** 2)
+        costs.append(cost + np.where(np.isnan(nearby), 0, _heavy_tailed(misfit)))
+    return min(costs, key=lambda each: each.min(axis=0).sum(dtype=float))
+
+
+def _heavy_tailed(squared_error: np.ndarray) -> np.ndarray:
+    """Student's t with three degrees of freedom, so that clear evidence can overrule a prior."""
+    return 2 * np.log(1 + squared_error / 3)
+
+
+def _belief(cost: np.ndarray) -> np.ndarray:
+    belief = np.exp(np.maximum(cost.min(axis=0) - cost, -30))
+    return belief / belief.sum(axis=0)

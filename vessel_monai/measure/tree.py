@@ -18,6 +18,7 @@ WORKING_SIDE = 1100
 WORKING_RADIUS = 19
 MOST_BRANCHES = 20_000
 CENTRELINE_SMOOTHING = 2.5
+VESSEL_GAP = 60
 
 
 @dataclass
@@ -35,12 +36,9 @@ class Tree:
     from_image: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     in_gap: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     explained: np.ndarray = field(default_factory=lambda: np.empty(0))
-    densities: np.ndarray = field(default_factory=lambda: np.empty(0))
     vessels: list[slice] = field(default_factory=list)
     branches: list[slice] = field(default_factory=list)
     junction_orders: list[int] = field(default_factory=list)
-    blur: float = 1.0
-    roundness: float = 0.5
 
     def positions(self, run: slice, spacing: tuple[float, ...] = (1.0, 1.0)) -> np.ndarray:
         """The distance of each point from the start of the run."""
@@ -166,14 +164,11 @@ def _measure_diameters(
     tree.points = tree.points + tree.normals * shift[:, None]
     widths = np.where(widths > 0, smooth_known(np.where(widths > 0, widths, np.nan), 1.0), widths)
 
-    lumen = fit_lumen(signal, tree.points, tree.normals, widths, np.minimum(left_clear + shift, right_clear - shift))
-    tree.from_image = ~np.isnan(lumen.diameters)
-    tree.explained, tree.densities, tree.blur, tree.roundness = (
-        lumen.explained,
-        lumen.densities,
-        lumen.blur,
-        lumen.roundness,
-    )
+    lengths = [vessel.stop - vessel.start for vessel in tree.vessels]
+    stations = np.arange(len(widths)) + VESSEL_GAP * np.repeat(np.arange(len(lengths)), lengths)
+    clearance = np.minimum(left_clear + shift, right_clear - shift)
+    lumen = fit_lumen(signal, tree.points, tree.normals, stations, widths, clearance)
+    tree.from_image, tree.explained = ~np.isnan(lumen.diameters), lumen.explained
     # Where the image says nothing, the mask takes on the correction of its neighbours, so that no step appears.
     widths[tree.in_gap] = np.nan
     correction = np.nan_to_num(smooth_known(lumen.diameters - widths, 8.0))
