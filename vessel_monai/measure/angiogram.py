@@ -59,7 +59,10 @@ def _measure_frame(tree: Tree, fraction: float, spacing: tuple[float, ...] | Non
         "max_stenosis_percent": max((s["percent_diameter"] for s in stenoses), default=None),
         "max_reliable_stenosis_percent": max((s["percent_diameter"] for s in stenoses if s["reliable"]), default=None),
         "stenoses": stenoses,
-        "branches": [_describe_branch(tree, branch, across, spacing) for branch in tree.branches],
+        "branches": [
+            _describe_branch(tree, branch, tortuosity, across, spacing)
+            for branch, tortuosity in zip(tree.branches, tree.branch_sizes(spacing)[1], strict=True)
+        ],
     }
 
 
@@ -82,18 +85,20 @@ def _describe_stenosis(tree: Tree, stenosis: Stenosis, across: np.ndarray, spaci
         "caution": stenosis.caution,
         "in_mask_gap": bool(tree.in_gap[point]),
         "branch": branch,
-        "position_px": number(tree.length(slice(tree.branches[branch].start, point + 1))),
+        "position_px": number(tree.positions(slice(tree.branches[branch].start, point + 1))[-1]),
     }
 
 
-def _describe_branch(tree: Tree, branch: slice, across: np.ndarray, spacing: tuple[float, ...] | None) -> Result:
+def _describe_branch(
+    tree: Tree, branch: slice, tortuosity: float, across: np.ndarray, spacing: tuple[float, ...] | None
+) -> Result:
     diameters, positions = tree.diameters[branch], tree.positions(branch)
     millimetres = diameters * across[branch]
     kept = np.unique([*range(0, len(positions), PROFILE_STRIDE), len(positions) - 1])
     return {
         "length_px": number(positions[-1]),
-        "length_mm": number(tree.length(branch, spacing)) if spacing else None,
-        "tortuosity": number(tree.tortuosity(branch, spacing or (1.0, 1.0))),
+        "length_mm": number(tree.positions(branch, spacing)[-1]) if spacing else None,
+        "tortuosity": number(tortuosity),
         "mean_diameter_px": mean(diameters),
         "mean_diameter_mm": mean(millimetres),
         "min_diameter_px": percentile(diameters, 0),

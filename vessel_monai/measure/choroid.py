@@ -78,10 +78,8 @@ def measure_choroid(
 
 def _maps(depth: np.ndarray, lumen: np.ndarray, row: float, voxel: tuple[float, ...] | None) -> dict[str, np.ndarray]:
     # One A-scan's share of lumen only shows the vessels again, so vascularity is taken over a neighbourhood.
-    pitch = (voxel[0], voxel[2]) if voxel else USUAL_SCAN_MM / np.array(depth.shape)
-    near_lumen, near_depth = (
-        gaussian_filter(each, VASCULARITY_MM / np.array(pitch), output=float) for each in (lumen, depth)
-    )
+    pitch = np.array(voxel[::2]) if voxel else USUAL_SCAN_MM / np.array(depth.shape)
+    near_lumen, near_depth = (gaussian_filter(each, VASCULARITY_MM / pitch, output=float) for each in (lumen, depth))
     maps = {"vessels": lumen * row, "thickness": depth * row, "cvi": near_lumen / np.maximum(near_depth, 1e-9)}
     return {f"enface_{name}": np.where(depth > 0, values, np.nan).astype(np.float32) for name, values in maps.items()}
 

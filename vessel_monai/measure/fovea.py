@@ -29,6 +29,8 @@ def find_fovea(image: np.ndarray, choroid_top: np.ndarray, spacing: tuple[float,
     if np.isnan(top).all() or len(top) < 16:
         return None
     thickness = _retinal_thickness(image[:, :, :: steps[1]], steps[0], top)
+    if np.isnan(thickness).all():
+        return None
     # A median drops failed A-scans, and a blur at the pit's scale then centres on the pit, not on its noise.
     filled = np.where(np.isnan(thickness), np.nanmedian(thickness), thickness)
     pit = ndimage.gaussian_filter(ndimage.median_filter(filled, (3, 3 if cell[1] < 0.1 else 1)), PIT_RADIUS_MM / cell)

@@ -12,6 +12,7 @@ from vessel_monai.measure.values import Result, known, mean, number, percentile,
 
 # Box sides for the fractal dimension, as shares of the field's diameter, so that the camera's pixel count drops out.
 BOX_SIDES = 2.0 ** -np.arange(3, 7.5, 0.5)
+GRID_SHIFTS = ((0, 0), (0.25, 0.5), (0.5, 0.75), (0.75, 0.25))
 HISTOGRAM_BINS = 24
 
 
@@ -45,9 +46,11 @@ def fractal_dimension(points: np.ndarray, extent: float) -> float:
     """The box-counting dimension of a set of points. Each count is the mean over four placements of the grid."""
     if len(points) < 2:
         return math.nan
-    points = points - points.min(axis=0)
-    counts = []
-    for side in BOX_SIDES * extent:
-        cells = [(points / side + shift).astype(int) for shift in ((0, 0), (0.25, 0.5), (0.5, 0.75), (0.75, 0.25))]
-        counts.append(np.mean([np.count_nonzero(np.bincount(cell @ (cell[:, 1].max() + 1, 1))) for cell in cells]))
+    across, down = np.ascontiguousarray((points - points.min(axis=0)).T, np.float32)
+
+    def count(side: float, shift: tuple[float, float]) -> int:
+        columns, rows = (across / side + shift[0]).astype(int), (down / side + shift[1]).astype(int)
+        return int(np.count_nonzero(np.bincount(columns * (rows.max() + 1) + rows)))
+
+    counts = [np.mean([count(side, shift) for shift in GRID_SHIFTS]) for side in (BOX_SIDES * extent).tolist()]
     return float(-np.polyfit(np.log(BOX_SIDES), np.log(counts), 1)[0])

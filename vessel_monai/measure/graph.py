@@ -8,8 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from skimage.morphology import skeletonize
 
-SMALLEST_PIECE = 12
-LARGEST_PINHOLE = 12
+LARGEST_FLAW = 12
 
 
 @dataclass(eq=False)
@@ -30,15 +29,17 @@ class Path:
 
 def tidy(mask: np.ndarray) -> np.ndarray:
     """The mask without specks and pinholes, each of which would add a branch or a loop."""
-    mask = mask & ~_small_pieces(mask, SMALLEST_PIECE, 8)
-    return mask | _small_pieces(~mask, LARGEST_PINHOLE, 4)
-
-
-def _small_pieces(mask: np.ndarray, area: int, connectivity: int) -> np.ndarray:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=connectivity)
-    small = stats[:, cv2.CC_STAT_AREA] <= area
-    small[0] = False
-    return small.take(labels) if small.any() else np.zeros_like(mask)
+    tidied = mask.astype(np.uint8, order="C")
+    outlines, nesting = cv2.findContours(tidied, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    specks, pinholes = [], []
+    for index, outline in enumerate(outlines):
+        is_hole = nesting[0, index, 3] >= 0
+        # Pick's theorem counts the pixels. A piece's outline runs on the piece, and a hole's around the hole.
+        if cv2.contourArea(outline) + (-0.5 if is_hole else 0.5) * len(outline) + 1 <= LARGEST_FLAW:
+            (pinholes if is_hole else specks).append(outline)
+    for flaws, value in ((pinholes, 1), (specks, 0)):
+        cv2.drawContours(tidied, flaws, -1, (value,), cv2.FILLED)
+    return tidied.view(bool)
 
 
 def skeleton_paths(mask: np.ndarray, radius: np.ndarray) -> list[Path]:
@@ -67,25 +68,29 @@ def _trace(skeleton: np.ndarray) -> list[Path]:
         (stride + side, flat[pixels + stride + side] & ~flat[pixels + stride] & ~flat[pixels + side])
         for side in (1, -1)
     ]
-    neighbours = defaultdict(list)
-    for step, linked in links:
-        for pixel in pixels[linked].tolist():
-            neighbours[pixel].append(pixel + step)
-            neighbours[pixel + step].append(pixel)
+    one_way = np.concatenate([pixels[linked, None] + (0, step) for step, linked in links])
+    # Step 2i goes along link i, and step 2i + 1 comes back.
+    sources = one_way.ravel()
+    order = np.argsort(sources, kind="stable")
+    _, starts, degrees = np.unique(sources[order], return_index=True, return_counts=True)
+    out, other_out = order[starts[degrees == 2]], order[starts[degrees == 2] + 1]
+    onward = np.full(len(sources), -1)
+    onward[out ^ 1], onward[other_out ^ 1] = other_out, out
 
-    nodes = [pixel for pixel, near in neighbours.items() if len(near) != 2]
-    stops, paths = set(nodes), []
+    following, walked, paths = onward.tolist(), [False] * len(one_way), []
+    places = np.column_stack(np.divmod(sources, stride)) - 1.0
+    nodes = (places @ (skeleton.shape[1], 1)).astype(int)
     # Whatever is left after the walks from the nodes is a closed ring.
-    for start in [*nodes, *neighbours]:
-        while neighbours[start]:
-            walk = [start]
-            while len(walk) == 1 or (walk[-1] not in stops and neighbours[walk[-1]]):
-                following = neighbours[walk[-1]].pop()
-                neighbours[following].remove(walk[-1])
-                walk.append(following)
-            points = np.column_stack(np.divmod(walk, stride)) - 1
-            first, last = points[[0, -1]] @ (skeleton.shape[1], 1)
-            paths.append(Path(int(first), int(last), points.astype(float)))
+    for step in [*order[np.repeat(degrees != 2, degrees)].tolist(), *range(0, len(sources), 2)]:
+        if walked[step >> 1]:
+            continue
+        walk = []
+        while step >= 0 and not walked[step >> 1]:
+            walked[step >> 1] = True
+            walk.append(step)
+            step = following[step]
+        walk.append(walk[-1] ^ 1)
+        paths.append(Path(int(nodes[walk[0]]), int(nodes[walk[-1]]), places[walk]))
     return paths
 
 
@@ -151,10 +156,15 @@ def heading(path: Path, skip: int, span: int) -> np.ndarray:
     return step / max(float(np.hypot(*step)), 1e-6)
 
 
+def _median_radius(path: Path, radius: np.ndarray) -> float:
+    radii = np.sort(radius[tuple(path.points.astype(int).T)])
+    return float(radii[len(radii) // 2])
+
+
 def whole_vessels(paths: list[Path], radius: np.ndarray) -> list[list[Path]]:
     """Runs of paths that are one vessel: at each junction the straightest pairs of like width continue each other."""
     partners: dict[tuple[Path, int], Path] = {}
-    width = {path: float(np.median(radius[tuple(path.points.round().astype(int).T)])) + 0.5 for path in paths}
+    width = {path: _median_radius(path, radius) + 0.5 for path in paths}
     for node, here in paths_at_nodes(paths).items():
         here = [path for path in here if path.start != path.end]
         reach = int(radius.flat[node])

@@ -50,9 +50,8 @@ def chords(tubes: Sequence[Tube], shape: tuple[int, int]) -> np.ndarray:
     total, fine = np.zeros((2 * shape[0], 2 * shape[1]), np.float32), []
     for each in tubes:
         near = np.zeros(total.shape, np.uint8)
-        cv2.polylines(
-            near, [(2 * each.points[::8, ::-1]).astype(np.int32)], False, 1, int(2 * each.diameters.max()) + 20
-        )
+        course = (2 * each.points[::8, ::-1]).astype(np.int32)
+        cv2.polylines(near, [course], False, (1,), int(2 * each.diameters.max()) + 20)
         fine.append(np.argwhere(near))
     joints = KDTree([each.points[0] for each in tubes])
     for each, cells in zip(tubes, fine, strict=True):

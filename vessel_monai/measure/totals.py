@@ -7,11 +7,10 @@ from vessel_monai.measure.values import Result, number, ratio
 
 
 def tree_totals(tree: Tree, spacing: tuple[float, ...] | None) -> Result:
-    lengths = np.array([tree.length(branch, spacing or (1.0, 1.0)) for branch in tree.branches])
-    tortuosities = np.array([tree.tortuosity(branch, spacing or (1.0, 1.0)) for branch in tree.branches])
+    lengths, tortuosities = tree.branch_sizes(spacing)
     open_ended = ~np.isnan(tortuosities)
     return {
-        "centreline_length_px": number(sum(tree.length(vessel) for vessel in tree.vessels)),
+        "centreline_length_px": number(tree.branch_sizes(None)[0].sum()),
         "centreline_length_mm": number(lengths.sum()) if spacing else None,
         "branch_count": len(tree.branches),
         "branch_points": len(tree.junction_orders),

@@ -45,15 +45,13 @@ class Tree:
         steps = np.hypot(*(np.diff(self.points[run], axis=0) * spacing).T)
         return np.concatenate([[0], np.cumsum(steps)])
 
-    def length(self, run: slice, spacing: tuple[float, ...] = (1.0, 1.0)) -> float:
-        return float(self.positions(run, spacing)[-1])
-
-    def tortuosity(self, run: slice, spacing: tuple[float, ...] = (1.0, 1.0)) -> float:
-        """Length over the distance between the ends; NaN for a loop."""
-        chord = self.points[run.stop - 1] - self.points[run.start]
-        if np.hypot(*chord) < 2 * self.pitch:
-            return math.nan
-        return self.length(run, spacing) / float(np.hypot(*chord * spacing))
+    def branch_sizes(self, spacing: tuple[float, ...] | None) -> tuple[np.ndarray, np.ndarray]:
+        """Each branch's length, and its tortuosity: length over the distance between the ends, or NaN for a loop."""
+        spacing = spacing or (1.0, 1.0)
+        first, last = np.array([(run.start, run.stop - 1) for run in self.branches], int).reshape(-1, 2).T
+        along, chords = self.positions(slice(None), spacing), self.points[last] - self.points[first]
+        lengths, is_loop = along[last] - along[first], np.hypot(*chords.T) < 2 * self.pitch
+        return lengths, lengths / np.where(is_loop, np.nan, np.hypot(*(chords * spacing).T))
 
     def mm_per_pixel_across(self, spacing: tuple[float, ...]) -> np.ndarray:
         """At each point, the factor from a diameter in pixels to one in millimetres, also for oblong pixels."""
@@ -101,9 +99,8 @@ def _widest_radius(radius: np.ndarray) -> float:
 
 def _attenuation(image: np.ndarray) -> np.ndarray:
     """Minus the log of the brightness, in which a vessel adds to whatever lies behind it."""
-    image = np.nan_to_num(image, nan=0, posinf=0, neginf=0)
-    image -= min(float(image.min()), 0)
-    return -np.log(image / max(float(image.max()), 1e-12) + 0.05)
+    floor = min(float(image.min()), 0)
+    return -np.log(image + (0.05 * (float(image.max()) - floor or 1) - floor))
 
 
 def _lay_centrelines(tree: Tree, paths: list[graph.Path], radius: np.ndarray) -> np.ndarray:

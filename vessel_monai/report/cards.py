@@ -22,11 +22,11 @@ def card_path(output_dir: Path, name: str) -> Path:
 
 
 def make_card(scan: Scan, layers: Sequence[Layer], chosen: int, extras: Mapping[str, Any]) -> bytes:
-    size = scan.fitted(LONGEST_SIDE)
+    factor = scan.factor_to_fit(LONGEST_SIDE)
 
     def frame(index: int) -> dict[str, Any]:
-        masks = [layer_uri(layer, index, size) for layer in layers]
-        return {"index": index, "image": photo_uri(scan.picture(index, size)), "layers": masks}
+        masks = [layer_uri(layer, index, factor) for layer in layers]
+        return {"index": index, "image": photo_uri(scan.picture(index, factor)), "layers": masks}
 
     others = np.linspace(0, scan.frame_count - 1, min(scan.frame_count, SLIDER_FRAMES)).round().astype(int).tolist()
     first = {

@@ -38,7 +38,7 @@ def draw_case(data: Mapping[Hashable, Any]) -> CasePictures:
     """Draw a case from its data, as a measuring transform returns them."""
     result, scan = data["result"], Scan(as_array(data["image"]))
     view = {"angio": _angiogram, "fundus": _fundus, "choroid": _choroid}[result["kind"]](data, result)
-    overlay = painted(scan, view.layers, view.frame, scan.fitted(OVERLAY_SIDE))
+    overlay = painted(scan, view.layers, view.frame, scan.factor_to_fit(OVERLAY_SIDE))
     for mark in view.extras.get("marks", ()):
         if mark["notable"]:
             _ring(overlay, mark, overlay.shape[1] / scan.size[0])
@@ -105,7 +105,7 @@ def _choroid(data: Mapping[Hashable, Any], result: Result) -> _View:
     pitch = (spacing[0], spacing[2]) if spacing and len(spacing) > 2 else (1 / columns, 1 / b_scans)
     unit = "µm" if spacing else "px"
     maps = {name: colour_map(name, values, pitch, unit) for name, values in data["maps"].items()}
-    extras: dict[str, Any] = {"frame_name": "B-scan", "map_pitch": pitch, "charts": []}
+    extras: dict[str, Any] = {"frame_name": "B-scan", "stretched": True, "map_pitch": pitch, "charts": []}
     extras["maps"] = [each.for_card() for each in maps.values()]
     if profile := result.get("thickness_profile_px"):
         thickness = [value and round(value * (1000 * spacing[1] if spacing else 1)) for value in profile]
@@ -116,7 +116,8 @@ def _choroid(data: Mapping[Hashable, Any], result: Result) -> _View:
     if result["fovea_column"] is not None:
         extras["fovea"] = {"column": result["fovea_column"], "b_scan": result["fovea_b_scan"] or 0}
     if grid := result["etdrs"]:
-        extras["has_grid"] = True
+        # The quarters at the top, right, bottom and left.
+        extras["grid"] = [name.removeprefix("outer_") for name in grid if name.startswith("outer_")]
         rows = [
             (name.replace("_", " "), sector["thickness_um"], sector["cvi"], f"{sector['coverage']:.0%}")
             for name, sector in grid.items()

@@ -40,13 +40,11 @@ class EvaluationReport(AbstractContextManager):
 
     def add(self, name: str, scores: Mapping[str, float], prediction: Any, label: Any, image: Any = None) -> None:
         """The masks are (X, Y[, F]), and the image behind them is (C, X, Y[, F])."""
-        masks = [as_mask(prediction, "prediction"), as_mask(label, "label")]
-        prediction, label = (mask.reshape(*mask.shape[:2], -1) for mask in masks)
+        masks = {"prediction": as_mask(prediction, "prediction"), "label": as_mask(label, "label")}
+        prediction, label = (mask.reshape(*mask.shape[:2], -1) for mask in masks.values())
         card = _error_card(prediction, label, image)
         read_card = partial(self._read, self._cards.seek(0, os.SEEK_END), self._cards.write(card))
-        empty = [
-            f"the {role} is empty" for role, mask in (("prediction", prediction), ("label", label)) if not mask.any()
-        ]
+        empty = [f"the {role} is empty" for role, mask in masks.items() if not mask.any()]
         self._rows.append(Row(name, "doubtful" if len(empty) == 1 else "ok", empty, dict(scores), read_card))
 
     def write(

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,46 +32,43 @@ class Scan:
         self.size = (image.shape[1], image.shape[2])
         self.frame_count = self.image.shape[3]
         sample = self.image[:, :: 1 + self.size[0] // 64, :: 1 + self.size[1] // 64, :: 1 + self.frame_count // 8]
-        self.low, self.high = np.percentile(np.nan_to_num(sample), (0.2, 99.8)).tolist()
+        self.low, self.high = np.percentile(sample.astype(np.float32), (0.2, 99.8)).tolist()
 
-    def fitted(self, longest_side: int) -> tuple[int, int]:
-        """The scan's width and height, reduced by a whole factor until they fit."""
-        factor = -(-max(self.size) // longest_side)
-        return max(self.size[0] // factor, 1), max(self.size[1] // factor, 1)
+    def factor_to_fit(self, longest_side: int) -> int:
+        return math.ceil(max(self.size) / longest_side)
 
-    def picture(self, frame: int, size: tuple[int, int]) -> np.ndarray:
+    def picture(self, frame: int, factor: int) -> np.ndarray:
         gain = 255 / ((self.high - self.low) or 1)
-        planes = [np.ascontiguousarray(channel[..., frame].T, np.float32) for channel in self.image]
-        planes = [cv2.addWeighted(plane, gain, plane, 0, -gain * self.low, dtype=cv2.CV_8U) for plane in planes]
-        return resized(cv2.merge(planes) if len(planes) == 3 else planes[0], size)
+        pixels = self.image[..., frame].T
+        pixels = _reduced(np.ascontiguousarray(pixels, np.uint8 if pixels.dtype == np.uint8 else np.float32), factor)
+        return cv2.addWeighted(pixels, gain, pixels, 0, -gain * self.low, dtype=cv2.CV_8U)
 
 
-def resized(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return picture if picture.shape[1::-1] == size else cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+def _reduced(picture: np.ndarray, factor: int) -> np.ndarray:
+    down, across = (1 / min(factor, side) for side in picture.shape[:2])
+    return cv2.resize(picture, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
 
 
-def layer_levels(layer: Layer, frame: int, size: tuple[int, int]) -> np.ndarray:
+def _levels(layer: Layer, frame: int, factor: int) -> np.ndarray:
     """A picture that is 0 outside the mask, 1 inside and 2 on its outline."""
     mask = np.ascontiguousarray(layer.mask[..., frame].T).view(np.uint8)
     # A low threshold keeps thin vessels from vanishing in a reduced picture.
-    mask = (resized(mask * np.uint8(255), size) > 80).view(np.uint8)
+    mask = (_reduced(mask * np.uint8(255), factor) > 255 // (factor + 1)).view(np.uint8)
     if not layer.outlined:
         return mask
     return 2 * mask - cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
 
 
-def painted(scan: Scan, layers: Sequence[Layer], frame: int, size: tuple[int, int]) -> np.ndarray:
+def painted(scan: Scan, layers: Sequence[Layer], frame: int, factor: int) -> np.ndarray:
     """One frame in RGB with the layers on it."""
-    picture = scan.picture(frame, size)
+    picture = scan.picture(frame, factor)
     picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
-    pixels = picture.reshape(-1, 3)
     for layer in layers:
-        levels = layer_levels(layer, frame, size).ravel()
-        inside = np.flatnonzero(levels > 0)
-        opacity = np.array(_opacities(layer), np.float32)[levels[inside], None]
-        pixels[inside] = pixels[inside] * (1 - opacity) + opacity * np.array(
-            ImageColor.getrgb(layer.colour), np.float32
-        )
+        levels = _levels(layer, frame, factor)
+        for level, opacity in enumerate(_opacities(layer)):
+            if opacity and (where := levels == level).any():
+                mix = np.column_stack([np.eye(3) * (1 - opacity), opacity * np.array(ImageColor.getrgb(layer.colour))])
+                cv2.copyTo(cv2.transform(picture, mix), where.view(np.uint8), picture)
     return picture
 
 
@@ -79,9 +77,9 @@ def photo_uri(picture: np.ndarray) -> str:
     return _uri("jpeg", cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1].tobytes())
 
 
-def layer_uri(layer: Layer, frame: int, size: tuple[int, int]) -> str:
+def layer_uri(layer: Layer, frame: int, factor: int) -> str:
     """The layer alone, on a transparent ground."""
-    picture, stream = Image.fromarray(layer_levels(layer, frame, size)), io.BytesIO()
+    picture, stream = Image.fromarray(_levels(layer, frame, factor)), io.BytesIO()
     picture.putpalette(ImageColor.getrgb(layer.colour) * 3)
     transparency = bytes(round(255 * opacity) for opacity in _opacities(layer))
     picture.save(stream, "PNG", transparency=transparency, compress_level=3)
@@ -94,9 +92,8 @@ def write_text(picture: np.ndarray, text: str, corner: tuple[int, int], colour: 
     width, height = cv2.getTextSize(text, font, size, weight)[0]
     column, row = max(min(corner[0], picture.shape[1] - width - 2), 2), max(corner[1], height + 2)
     for shift, ink in ((weight, "black"), (0, colour)):
-        cv2.putText(
-            picture, text, (column + shift, row + shift), font, size, ImageColor.getrgb(ink), weight, cv2.LINE_AA
-        )
+        origin = (column + shift, row + shift)
+        cv2.putText(picture, text, origin, font, size, ImageColor.getrgb(ink), weight, cv2.LINE_AA)
 
 
 def _opacities(layer: Layer) -> tuple[float, float, float]:

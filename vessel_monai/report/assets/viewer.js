@@ -29,8 +29,9 @@ function drawCard(card, otherFrames, measurements) {
   }
   viewer.showNearest(card.frame.index);
   const tables = (card.tables ?? []).map(table => panel(table.title, tableOf(table.columns, table.rows)));
+  const hasMore = charts.length + tree.length + tables.length > 1;
   return [maps, html("div", { class: "layout" },
-    html("div", { class: "stack" }, viewer.element, tables), html("div", { class: "stack" }, charts, tree, measurements))];
+    html("div", { class: "stack" }, viewer.element, hasMore && measurements), html("div", { class: "stack" }, charts, tree, tables, !hasMore && measurements))];
 }
 
 class Viewer {
@@ -41,6 +42,7 @@ class Viewer {
     this.listeners = [];
     this.image = svg("image", { width, height, preserveAspectRatio: "none" });
     this.picture = svg("svg", { id: "picture", viewBox: `0 0 ${width} ${height}` }, this.image);
+    if (card.stretched) fill(this.picture, { class: "stretched", preserveAspectRatio: "none" }, []);
     this.switches = html("div", { class: "controls" });
     this.masks = card.layers.map(({ name, colour }) => this.addLayer(name, colour, this.image.cloneNode()));
     this.caption = html("span", { id: "frame" });
@@ -140,10 +142,11 @@ function drawMap({ title, image, colours, ends }, card, viewer) {
   const point = event => event.buttons && viewer.showNearest(pointerIn(drawing, event).y / between - 0.5);
   const drawing = svg("svg", { class: "map", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title, pointerdown: point, pointermove: point },
     svg("image", { href: image, width, height, preserveAspectRatio: "none" }), cursor);
-  if (card.has_grid) {
+  if (card.grid) {
     const spokes = [[1, 1], [1, -1], [-1, 1], [-1, -1]].map(([x, y]) => `M${x * 0.354} ${y * 0.354}L${x * 2.121} ${y * 2.121}`).join("");
     const grid = svg("g", { class: "guide", transform: `translate(${(card.fovea.column + 0.5) * across} ${(card.fovea.b_scan + 0.5) * between})` },
-      [0.5, 1.5, 3].map(r => svg("circle", { r })), svg("path", { d: spokes }));
+      [0.5, 1.5, 3].map(r => svg("circle", { r })), svg("path", { d: spokes }),
+      [[0, -1], [1, 0], [0, 1], [-1, 0]].map(([x, y], i) => svg("text", { transform: `translate(${2.25 * x} ${2.25 * y}) scale(${width / 240})` }, card.grid[i])));
     drawing.append(grid);
   }
   const scale = html("div", { class: "scale" });
