@@ -1,0 +1,43 @@
+"""X-ray angiograms and cines."""
+
+import numpy as np
+import torch
+
+from darl_monai.modalities.framing import Framing, black_level, span
+from darl_monai.modalities.modality import Modality
+from darl_monai.modalities.precontrast import count_precontrast
+from darl_monai.synthesis.angiograms import compose_angiogram, degrade_angiogram
+
+MOST_BACKGROUNDS = 3
+
+
+class Angiography(Modality):
+    """Shows the network a frame at `side` pixels across, without the plain margins of a screen capture."""
+
+    kind = "angio"
+    compose = staticmethod(compose_angiogram)
+    degrade = staticmethod(degrade_angiogram)
+
+    def __init__(self, side: int = 512) -> None:
+        self.side = side
+
+    def frame(self, pictures: torch.Tensor) -> Framing:
+        height, width = pictures.shape[2:]
+        rows, columns = slice(0, height), slice(0, width)
+        middle = pictures[len(pictures) // 2, 0]
+        # The detector is square, so only the longer side can hold a margin that says nothing about the scale.
+        if height > width:
+            rows = span(middle.amin(1) < middle.amax(1))
+        elif width > height:
+            columns = span(middle.amin(0) < middle.amax(0))
+        longest = max(rows.stop - rows.start, columns.stop - columns.start)
+        return Framing(rows, columns, self.side / longest, black_level(pictures[:, :, rows, columns]))
+
+    def working_grey(self, pictures: torch.Tensor, framing: Framing) -> torch.Tensor:
+        working = framing.to_working(pictures)
+        grey = working if working.shape[1] == 1 else working.mean(dim=1, keepdim=True)
+        return (grey - framing.black).clamp_(min=0)
+
+    def backgrounds(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
+        count = count_precontrast(frames)
+        return frames[: count : max(1, count // MOST_BACKGROUNDS)].copy(), count

@@ -1,0 +1,73 @@
+"""Between a scan's own pixels and those that the network sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from monai.data import MetaTensor
+from torch.nn import functional as F
+
+from vessel_monai.errors import InputError
+
+SHORTEST_SIDE = 16
+
+
+def as_pictures(scan: torch.Tensor) -> torch.Tensor:
+    """(channel, column, row[, frame]) as (frame, channel, row, column), which is the reader's order in memory."""
+    plain = scan.as_tensor() if isinstance(scan, MetaTensor) else scan
+    return (plain if plain.ndim == 4 else plain[..., None]).permute(3, 0, 2, 1)
+
+
+@dataclass(frozen=True)
+class Framing:
+    """The part of a scan that holds anatomy, and how it is shown to the network.
+
+    Attributes:
+        rows, columns: the part.
+        zoom: working pixels for each pixel of the scan.
+        black: the grey value that counts as no light.
+        field: where in the part vessels can be, if not everywhere.
+    """
+
+    rows: slice
+    columns: slice
+    zoom: float
+    black: float
+    field: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if min(self.shape) < SHORTEST_SIDE:
+            raise InputError(
+                f"the picture's content is {self.shape[1]}×{self.shape[0]} pixels; "
+                f"vessels need at least {SHORTEST_SIDE} each way"
+            )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
+
+    @property
+    def working_shape(self) -> tuple[int, int]:
+        rows, columns = (max(SHORTEST_SIDE, round(side * self.zoom)) for side in self.shape)
+        return rows, columns
+
+    def to_working(self, pictures: torch.Tensor) -> torch.Tensor:
+        return resize(pictures[:, :, self.rows, self.columns].float(), self.working_shape)
+
+
+def resize(pictures: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+    if pictures.shape[2:] == shape:
+        return pictures
+    return F.interpolate(pictures, shape, mode="bilinear", antialias=shape[0] < pictures.shape[2])
+
+
+def black_level(pictures: torch.Tensor) -> float:
+    """Zero, unless the values are negative or lie far above it, as after standardising or with a stored offset."""
+    darkest, brightest = (float(value) for value in (pictures.amin(), pictures.amax()))
+    return min(darkest, max(0.0, darkest - 2 * (brightest - darkest)))
+
+
+def span(present: torch.Tensor) -> slice:
+    """From the first true entry to the last; everything if there is none."""
+    at = present.nonzero()
+    return slice(int(at[0]), int(at[-1]) + 1) if len(at) else slice(0, len(present))

@@ -1,0 +1,1 @@
+"""The segmenter, and the diffusion module, generator and discriminators that teach it."""

@@ -1,0 +1,1 @@
+"""Drawn vessels, anatomy and cameras, whose truth is known."""

@@ -1,0 +1,97 @@
+"""X-ray composites: background × exp(−attenuation × path length through the vessels)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from darl_monai.synthesis.composite import Composite
+from darl_monai.synthesis.coronary import catheter, coronary_tree, wire
+from darl_monai.synthesis.detector import collimator, record
+from darl_monai.synthesis.noise import blur, log_uniform, random_direction, smooth_field
+from darl_monai.synthesis.thorax import LAYER_COUNT, thorax_layer
+from darl_monai.synthesis.tubes import Tubes, footprint, path_length
+from darl_monai.synthesis.views import random_view, take_view
+
+
+def compose_angiogram(
+    rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int, empty_share: float = 0.06
+) -> Composite:
+    """A square part of a 512-pixel angiogram. `empty_share` of them show no dye."""
+    shape = (size, size)
+    heading = rng.uniform(0, 2 * np.pi)
+    tree, outline = coronary_tree(rng, heading)
+    # Views centre on thick vessels more often than on twigs, and sometimes on the catheter's tip.
+    focus = rng.choice(outline.position, p=outline.radius / outline.radius.sum()) * (rng.random() < 0.8)
+    whole_frame_share = min(1, max(0, size / 256 - 1))
+    focus += whole_frame_share * (outline.position.mean() - focus)
+    ostium = complex(size, size) / 2 - focus + rng.uniform(0, 90) * random_direction(rng)
+
+    contrast = log_uniform(rng, 0.2, 0.9)
+    attenuation = contrast / 12
+    lumen = path_length(tree.moved(ostium), shape)
+    # Scatter keeps thick layers of dye from growing as dark as Beer's law says.
+    saturation = log_uniform(rng, 12, 50)
+    dye = saturation * np.tanh(lumen / saturation) + _spilt_dye(rng, lumen, ostium)
+    dye *= np.exp(rng.uniform(0, 0.35) * smooth_field(rng, shape, 110))
+    devices = path_length(_devices(rng, ostium, heading, size), shape)
+    mask = footprint(outline.moved(ostium), shape)
+    if rng.random() < empty_share:
+        dye, mask = dye * 0, mask * 0
+
+    focal_blur = log_uniform(rng, 0.5, 1.5)
+    anatomy = random_anatomy(rng, backgrounds, size) - attenuation * blur(devices, focal_blur)
+    opening = collimator(rng, size)
+    image = record(rng, anatomy - attenuation * blur(dye, focal_blur), opening, contrast)
+    before = (0.4 * np.exp(anatomy - anatomy.mean())).clip(0, 1)
+    return Composite(image, mask * (opening > 0.5), before)
+
+
+def degrade_angiogram(
+    rng: np.random.Generator, image: np.ndarray, backgrounds: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same vessels in another chest, on another system. Also returns which pixels stay in the field."""
+    size = len(image)
+    log_image = log_uniform(rng, 0.8, 2.0) * blur(np.log(image + 0.03), log_uniform(rng, 0.3, 1.3))
+    log_image += rng.uniform(0.1, 0.9) * random_anatomy(rng, backgrounds, size)
+    opening = collimator(rng, size)
+    return record(rng, log_image, opening, contrast=0.25), opening > 0.5
+
+
+def random_anatomy(rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """Log intensity of real pre-contrast frames and a drawn chest, mixed so that none can be learned by heart."""
+
+    def view_of(frame: np.ndarray) -> np.ndarray:
+        return take_view(frame, random_view(rng, frame.shape, size, zoom=(0.75, 1.5)), size)
+
+    drawn = view_of(thorax_layer(int(rng.integers(LAYER_COUNT))))
+    anatomy = drawn * rng.uniform(0.15 if backgrounds else 0.6, 1.1)
+    for frame, strongest in zip(backgrounds, (1.8, 0.7), strict=False):
+        if rng.random() < 0.85:
+            # Mirrored at the frame's edge, a shutter would look like a long dark vessel.
+            frame = frame[len(frame) // 12 : -len(frame) // 12, frame.shape[1] // 12 : -frame.shape[1] // 12]
+        anatomy += strongest * rng.uniform(0.3, 1) * blur(np.log(view_of(frame) + 0.03), log_uniform(rng, 0.3, 1.2))
+    if rng.random() < 0.6:
+        # Multi-scale processing lifts bone and lung detail of just a vessel's size.
+        detail = blur(anatomy, log_uniform(rng, 1, 2.5)) - blur(anatomy, log_uniform(rng, 6, 20))
+        anatomy += rng.uniform(0.3, 2.2) * (1 + 0.5 * smooth_field(rng, anatomy.shape, 130)).clip(0) * detail
+    return anatomy
+
+
+def _devices(rng: np.random.Generator, ostium: complex, heading: float, size: int) -> Tubes:
+    devices = [catheter(rng, ostium, heading + np.pi + rng.normal(0, 0.4))]
+    if rng.random() < 0.15:
+        devices.append(catheter(rng, complex(*rng.uniform(0, size, 2)), rng.uniform(0, 2 * np.pi)))
+    if rng.random() < 0.25:
+        devices.append(wire(rng, complex(*rng.uniform(0, size, 2))))
+    return Tubes.join(devices)
+
+
+def _spilt_dye(rng: np.random.Generator, lumen: np.ndarray, ostium: complex) -> np.ndarray:
+    """The blush of the heart muscle, and dye that flows back into the aortic root."""
+    spilt = rng.uniform(0, 1) * blur(lumen, rng.uniform(10, 25))
+    if rng.random() < 0.3:
+        centre = ostium + rng.uniform(10, 35) * random_direction(rng)
+        axis = np.arange(len(lumen), dtype=np.float32)
+        distance = np.hypot(axis[:, None] - centre.real, axis - centre.imag) + 7 * smooth_field(rng, lumen.shape, 25)
+        spilt += rng.uniform(1, 5) * (1 - np.tanh((distance - rng.uniform(15, 40)) / rng.uniform(3, 12)))
+    return spilt

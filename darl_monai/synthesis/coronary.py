@@ -1,0 +1,65 @@
+"""Coronary trees and the catheters that fill them, for a 512-pixel frame, with the ostium at the origin."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from darl_monai.synthesis.noise import log_uniform, smooth_curves
+from darl_monai.synthesis.trees import Habit, Sprouts, grow_tree
+from darl_monai.synthesis.tubes import Tubes
+
+# Thinner twigs are drawn, and left out of the mask as readers leave them out.
+_THINNEST_LABELLED = 1.5
+
+
+def coronary_tree(rng: np.random.Generator, heading: float) -> tuple[Tubes, Tubes]:
+    """Returns every vessel, and the outline of those that belong in the mask."""
+    trunk_count = rng.choice([1, 2, 3], p=[0.4, 0.4, 0.2])
+    radius = log_uniform(rng, 5.5, 13) * rng.uniform(0.7, 1, trunk_count)
+    trunks = Sprouts(
+        position=np.zeros(trunk_count, complex),
+        heading=heading + rng.normal(0, 0.3, trunk_count),
+        radius=radius,
+        length=rng.uniform(380, 800, trunk_count),
+        density=rng.uniform(0.8, 1.1, trunk_count),
+        buried=np.where(np.arange(trunk_count) == 0, 0, rng.uniform(10, 50)),
+    )
+    habit = Habit(
+        bend=2.4 if trunk_count == 1 else 1.4,
+        winding=log_uniform(rng, 0.22, 0.8),
+        dipping=rng.uniform(0.2, 0.7),
+        branch_spacing=log_uniform(rng, 30, 80),
+        branch_ratio=(0.1, rng.uniform(0.5, 0.85)),
+        length_per_radius=rng.uniform(45, 80),
+        narrowed=0.35,
+        thinnest=0.55,
+    )
+    tree, calibre = grow_tree(rng, trunks, habit)
+    # Small vessels show more than their width explains: the dye arrives undiluted, and detectors boost fine detail.
+    tree = replace(tree, density=tree.density * (5 / calibre.clip(1.5)) ** rng.uniform(0, 0.7))
+    labelled = tree[calibre > _THINNEST_LABELLED]
+    return tree, replace(labelled, radius=np.maximum(labelled.radius + 0.1, 1.3))
+
+
+def catheter(rng: np.random.Generator, tip: complex, heading: float) -> Tubes:
+    """A smooth tube of even width that curls near its tip and runs out of the frame; filled with dye, or hollow."""
+    length = 700
+    along = np.arange(length)
+    curl = rng.normal(0, 1.1) * (1 - np.exp(-along / rng.uniform(15, 70)))
+    elbow = rng.normal(0, 1.1) * (1 + np.tanh((along - rng.uniform(40, 150)) / rng.uniform(10, 50))) / 2
+    position = tip + np.exp(1j * (heading + curl + elbow + 0.12 * smooth_curves(rng, 1, length, 120)[0])).cumsum()
+    radius = np.full(length, rng.uniform(2.8, 5.5))
+    wall = Tubes(position, radius, np.full(length, rng.uniform(0.6, 2.0)))
+    if rng.random() < 0.65:
+        return wall
+    return Tubes.join([wall, Tubes(position, radius * 0.72, -wall.density * rng.uniform(0.4, 1))])
+
+
+def wire(rng: np.random.Generator, start: complex) -> Tubes:
+    """An ECG lead, a pacing lead or a guide wire: thin, dense and smooth."""
+    length = 800
+    heading = rng.uniform(0, 2 * np.pi) + rng.uniform(0.1, 0.6) * smooth_curves(rng, 1, length, 150)[0]
+    position = np.exp(1j * heading).cumsum()
+    radius = log_uniform(rng, 0.7, 4)
+    density = rng.uniform(1.5, 7) / radius
+    return Tubes(position - position[length // 2] + start, np.full(length, radius), np.full(length, density))

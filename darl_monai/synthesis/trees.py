@@ -1,0 +1,113 @@
+"""Vessel trees that taper, branch, wind and narrow. Sizes are pixels at the bundle's working size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from darl_monai.synthesis.noise import smooth_curves
+from darl_monai.synthesis.tubes import Tubes
+
+
+@dataclass(frozen=True)
+class Sprouts:
+    """Where the branches of one generation start. One array entry a branch."""
+
+    position: np.ndarray
+    heading: np.ndarray
+    radius: np.ndarray
+    length: np.ndarray
+    density: np.ndarray
+    buried: np.ndarray  # the first stretch lies within the parent, and adds no dye
+
+
+@dataclass(frozen=True)
+class Habit:
+    """How a tree grows.
+
+    Attributes:
+        bend: spread of a branch's steady turn, in radians over its whole length.
+        winding: spread of the heading's short swings, in radians.
+        dipping: spread of the angle out of the picture's plane, in radians.
+        branch_spacing: mean length between side branches.
+        branch_ratio: range of a side branch's radius over its parent's.
+        length_per_radius: a side branch's typical length over its radius.
+        narrowed: share of the branches that have a stenosis.
+        thinnest: no branch starts with a smaller radius.
+    """
+
+    bend: float
+    winding: float
+    dipping: float
+    branch_spacing: float
+    branch_ratio: tuple[float, float]
+    length_per_radius: float
+    narrowed: float
+    thinnest: float
+
+
+def grow_tree(
+    rng: np.random.Generator, trunks: Sprouts, habit: Habit, generations: int = 4
+) -> tuple[Tubes, np.ndarray]:
+    """Returns the tree, and each sample's calibre: the radius that it would have without a stenosis."""
+    parts, calibres, sprouts = [], [], trunks
+    for generation in range(generations):
+        if len(sprouts.radius) == 0:
+            break
+        tubes, heading, calibre = _grow(rng, sprouts, habit, tip_ratio=0.75 if generation == 0 else 0.5)
+        parts.append(tubes)
+        calibres.append(calibre)
+        sprouts = _side_branches(rng, tubes, heading, calibre, habit)
+    return Tubes.join(parts), np.concatenate(calibres)
+
+
+def _grow(
+    rng: np.random.Generator, sprouts: Sprouts, habit: Habit, tip_ratio: float
+) -> tuple[Tubes, np.ndarray, np.ndarray]:
+    """Grows a whole generation at once, a branch to a row."""
+    count, longest = len(sprouts.radius), int(sprouts.length.max()) + 1
+    along = np.arange(longest, dtype=np.float32)
+    share = np.minimum(along / sprouts.length[:, None].astype(np.float32), 1)
+
+    def each(low: float, high: float) -> np.ndarray:
+        return rng.uniform(low, high, (count, 1)).astype(np.float32)
+
+    def curves(period: float) -> np.ndarray:
+        return smooth_curves(rng, count, longest, period)
+
+    # The last fifth runs out to a thread, so that no vessel ends bluntly.
+    taper = (1 - (1 - tip_ratio * each(0.4, 1.1)) * share ** each(0.6, 1.5)) * np.minimum(1, 0.25 + 3.75 * (1 - share))
+    calibre = sprouts.radius[:, None].astype(np.float32) * taper * (1 + each(0.02, 0.1) * curves(14))
+    stenosis = np.exp(-(((share - each(0.05, 0.7)) * sprouts.length[:, None] / each(5, 22)) ** 2))
+    radius = calibre * (1 - (each(0, 1) < habit.narrowed) * each(0.25, 0.82) * stenosis)
+
+    # Thick vessels are too stiff for short swings.
+    swings = 0.6 * curves(55) + curves(22) * np.minimum(1, 4.5 / calibre) + curves(10) * np.minimum(1, 5 / calibre**2)
+    turn = habit.bend * rng.standard_normal((count, 1), np.float32) * share + habit.winding * each(0.4, 1.5) * swings
+    heading = sprouts.heading[:, None] + turn - turn[:, :1] * np.exp(-along / 20)
+    step = np.cos((habit.dipping * (0.85 * curves(45) + 0.5 * curves(14))).clip(-1.25, 1.25)) * np.exp(1j * heading)
+    position = sprouts.position[:, None] + step.cumsum(axis=1)
+
+    emerged = (along / (sprouts.buried[:, None] + 1) - 0.4).clip(0, 1)
+    density = sprouts.density[:, None] * emerged * np.exp(each(0.03, 0.2) * curves(45) + each(-0.4, 0.4) * share)
+    alive = share < 1
+    return Tubes(position[alive], radius[alive], density[alive]), heading[alive], calibre[alive]
+
+
+def _side_branches(
+    rng: np.random.Generator, parents: Tubes, heading: np.ndarray, calibre: np.ndarray, habit: Habit
+) -> Sprouts:
+    at = np.flatnonzero(rng.random(len(calibre)) < 1 / habit.branch_spacing)
+    ratio = rng.uniform(*habit.branch_ratio, len(at))
+    viable = calibre[at] * ratio > habit.thinnest
+    at, ratio = at[viable], ratio[viable]
+    radius = calibre[at] * ratio
+    # A thin branch leaves at a wider angle than a thick one.
+    angle = rng.choice([-1, 1], len(at)) * rng.uniform(0.4, 1.3, len(at)) * (1.45 - ratio)
+    return Sprouts(
+        position=parents.position[at],
+        heading=heading[at] + angle,
+        radius=radius,
+        length=(habit.length_per_radius * radius * rng.uniform(0.5, 1.4, len(at))).clip(12, 420),
+        density=np.maximum(parents.density[at], 0.6) * rng.uniform(0.75, 1.15, len(at)),
+        buried=calibre[at],
+    )

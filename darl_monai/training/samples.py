@@ -1,0 +1,112 @@
+"""What one training step sees."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from darl_monai.modalities import Modality
+from darl_monai.synthesis.fractals import fractal_mask
+from darl_monai.synthesis.views import random_view, take_view
+from darl_monai.training.library import Library, WorkingScan
+from vessel_monai.errors import InputError
+from vessel_monai.training import SampleStream
+
+SHAPES = ("trees", "fractals")
+LABELLED_SHARE = 0.7
+
+
+class DarlSamples(SampleStream):
+    """Each sample pairs a real view with a synthetic one. Pictures are (1, size, size), from 0 to 1.
+
+    | Key | Content |
+    |---|---|
+    | `context` | A real view with `margin` more pixels on each side |
+    | `real` | Its centre, made harder |
+    | `in_field` | Where that still shows the anatomy |
+    | `label`, `known` | The real view's truth, and 1 if that is known: from a label, or as a pre-contrast frame |
+    | `background`, `mask` | A view without vessels, and drawn vessels |
+    | `composite` | The two together, by the modality's physics |
+
+    Args:
+        data: training items, as for `SampleStream`.
+        modality: the kind of picture.
+        seed: of the stream.
+        size: of a view, in working pixels; a multiple of 32.
+        margin: of `context`; a multiple of 16.
+        shapes: "trees"; or "fractals" for the paper's samples, which are whole frames at every second pixel, only
+            flipped, with no physics and no `composite`.
+        real_backgrounds: use those that the data has. Otherwise all are drawn.
+        megabytes: bounds the decoded scans.
+    """
+
+    def __init__(
+        self,
+        data: Sequence[Mapping[str, Any]],
+        modality: Modality,
+        seed: int = 0,
+        size: int = 256,
+        margin: int = 48,
+        shapes: str = "trees",
+        real_backgrounds: bool = True,
+        megabytes: float = 640,
+    ) -> None:
+        if shapes not in SHAPES:
+            raise InputError(f"shapes is {shapes!r}; it must be one of {', '.join(SHAPES)}")
+        super().__init__(data, seed)
+        self.modality, self.size, self.margin, self.shapes = modality, size, margin, shapes
+        self.background_count = 2 if real_backgrounds else 0
+        self.library = Library(self.data, modality, megabytes)
+
+    def sample(self, index: int, rng: np.random.Generator) -> dict[str, Any]:
+        backgrounds = self.library.draw_backgrounds(index, rng, self.background_count)
+        scan = self._draw_scan(index, rng)
+        # The later of two draws, since a run's first frames have little dye.
+        frame = int(rng.integers(len(scan.frames), size=2 if scan.labels is None else 1).max())
+        make = self._as_published if self.shapes == "fractals" else self._with_physics
+        parts = make(rng, scan, frame, backgrounds)
+        return {name: np.asarray(part, np.float32)[None] for name, part in parts.items()}
+
+    def _draw_scan(self, index: int, rng: np.random.Generator) -> WorkingScan:
+        labelled = self.library.has_labels and rng.random() < LABELLED_SHARE
+        roles = ["labelled"] if labelled else ["run", "still"]
+        scan = self.library.draw(roles, index, rng) or self.library.draw(["labelled", "background"], index, rng)
+        assert scan is not None
+        return scan
+
+    def _with_physics(
+        self, rng: np.random.Generator, scan: WorkingScan, frame: int, backgrounds: Sequence[np.ndarray]
+    ) -> dict[str, Any]:
+        outer = self.size + 2 * self.margin
+        centre = (slice(self.margin, self.margin + self.size),) * 2
+        view = random_view(rng, scan.frames.shape[1:], outer, zoom=(0.8, 1.25), margin=0.4 * self.size / outer)
+        context = take_view(scan.frames[frame].astype(np.float32) / 255, view, outer)
+        real, in_field = self.modality.degrade(rng, context[centre], backgrounds)
+        label = np.zeros_like(real) if scan.labels is None else take_view(scan.labels[frame], view, outer)[centre] / 255
+        composite = self.modality.compose(rng, backgrounds, self.size)
+        return {
+            "context": context,
+            "real": real,
+            "in_field": in_field,
+            "label": label,
+            "known": [[scan.labels is not None or frame < scan.empty_frames]],
+            "background": composite.background,
+            "mask": composite.mask,
+            "composite": composite.image,
+        }
+
+    def _as_published(
+        self, rng: np.random.Generator, scan: WorkingScan, frame: int, backgrounds: Sequence[np.ndarray]
+    ) -> dict[str, Any]:
+        side = 2 * self.size
+        background = backgrounds[0] if backgrounds else self.modality.compose(rng, [], side).background
+        whole = {"real": scan.frames[frame] / 255, "background": background, "mask": fractal_mask(rng, (side, side))}
+        return {name: _flipped_lattice(rng, picture, self.size) for name, picture in whole.items()}
+
+
+def _flipped_lattice(rng: np.random.Generator, picture: np.ndarray, size: int) -> np.ndarray:
+    """Every second pixel of a window, in one of its eight orientations."""
+    padded = np.pad(picture, [(0, max(0, 2 * size - side)) for side in picture.shape], mode="symmetric")
+    top, left = (rng.integers(side - 2 * size + 2) for side in padded.shape)
+    lattice = np.rot90(padded[top::2, left::2][:size, :size], rng.integers(4))
+    return np.ascontiguousarray(lattice.T if rng.random() < 0.5 else lattice)
