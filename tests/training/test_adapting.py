@@ -78,11 +78,11 @@ def test_a_folder_in_use_is_refused(train, data):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"minuts": 1}, "no setting 'minuts'; did you mean 'minutes'"),
+        ({"minuts": 1}, "no setting minuts; did you mean minutes"),
         ({"minutes": 0}, "minutes is 0"),
         ({"source": "$nowhere"}, r"\$nowhere: there is no such folder"),
         ({"overlays": ["pape.json"]}, "pape.json: there is no such config"),
-        ({"bundle": "."}, "is not a bundle"),
+        ({"bundle": "."}, "not a bundle"),
     ],
 )
 def test_a_refused_call_leaves_nothing_behind(train, tmp_path, settings, message):

@@ -146,7 +146,7 @@ def write_bundle(root):
     for folder in ("configs", "models", "training_state", "docs"):
         (root / folder).mkdir(parents=True)
     (root / "configs/train.json").write_text(json.dumps(CONFIG))
-    (root / "configs/inference.json").write_text(json.dumps({key: CONFIG[key] for key in ("device", "network_def")}))
+    (root / "configs/inference.json").write_text(json.dumps({"kind": "angio", "network_def": CONFIG["network_def"]}))
     (root / "configs/metadata.json").write_text("{}")
     (root / "docs/README.md").write_text("# Toy\n\nDice 0.9\n")
     torch.manual_seed(1234)

@@ -1,19 +1,21 @@
 """Training into a new bundle, which leaves the one that it starts from untouched."""
 
-import difflib
 import json
 import logging
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from monai.bundle import ConfigParser
 
-from vessel_monai.bundles import bundle_path
-from vessel_monai.errors import UsageError, root_cause
+from vessel_monai.bundles import bundle_for, read_config
+from vessel_monai.errors import UsageError
+from vessel_monai.inference.config import build, load_config
+from vessel_monai.inference.devices import pick_device
 from vessel_monai.io.atomic import atomic_path
+from vessel_monai.training.publishing import MODEL, weights_file
 
 logger = logging.getLogger(__name__)
 
@@ -54,25 +56,36 @@ def train_bundle(
     """
     output = Path(output).absolute()
     settings = {name: value for name, value in settings.items() if value is not None}
-    if "cases" in settings:
-        settings["cases"] = str(Path(settings["cases"]).absolute())
     stopped = (output / UNFINISHED).exists()
     if resume and stopped:
-        _check_names(settings, _read_config(output / TRAIN))
-        former = json.loads((output / UNFINISHED).read_text())
-        budget = {"steps": None} if "minutes" in settings else {}
-        _train(output, data, device, former | budget | settings | {"from_scratch": former["from_scratch"]})
-    elif resume and (output / TRAIN).exists() and (output / "models/model.pt").exists():
+        start_from, former = json.loads((output / UNFINISHED).read_text())
+        _train(output, data, device, start_from, former | _with_one_budget(settings))
+    elif resume and (output / TRAIN).exists() and (output / weights_file(MODEL)).exists():
         logger.warning("%s is finished, so there is nothing to resume.", output)
     elif stopped:
         raise UsageError(f"{output} holds a run that was stopped; add --resume to go on with it, or give a new folder")
     elif output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise UsageError(f"{output} already exists; give a new or empty folder")
     else:
-        source = Path(bundle or bundle_path(kind)).absolute()
+        source = bundle_for(kind, bundle).absolute()
         with _undone_if_refused(output):
-            _train(output, data, device, _lay_out(source, output, overlays, settings))
+            _copy_all_but_the_model(source, output)
+            _train(output, data, device, str(source), _configure(output, overlays, settings))
     return output
+
+
+def _train(output: Path, data: str | Path, device: str | None, start_from: str, settings: dict[str, Any]) -> None:
+    given = {"dataset_dir": Path(data), "resume": True, "device": pick_device(device)}
+    parser = load_config(output, TRAIN.name, settings | given)
+    parser.update({"training_run#start_from": start_from, "steps": settings["steps"]})
+    _write_json(output / UNFINISHED, [start_from, {name: parser[name] for name in settings}])
+    build(parser, "training")
+    (output / UNFINISHED).unlink()
+
+
+def _with_one_budget(settings: dict[str, Any]) -> dict[str, Any]:
+    """Minutes that are given replace a number of steps from elsewhere, which would otherwise win."""
+    return {"steps": None} | settings if "minutes" in settings else settings
 
 
 @contextmanager
@@ -82,8 +95,9 @@ def _undone_if_refused(output: Path) -> Iterator[None]:
     output.mkdir(parents=True, exist_ok=True)
     try:
         yield
-    except Exception:
-        if not any(output.glob("runs/*/*")):
+    except BaseException as error:
+        resumable = isinstance(error, KeyboardInterrupt) and (output / UNFINISHED).exists()
+        if not resumable and not any(output.glob("runs/*/*")):
             for entry in output.iterdir():
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
             if not existed:
@@ -91,55 +105,34 @@ def _undone_if_refused(output: Path) -> Iterator[None]:
         raise
 
 
-def _train(output: Path, data: str | Path, device: str | None, settings: dict[str, Any]) -> None:
-    parser = _read_config(output / TRAIN)
-    parser.update(settings | {"bundle_root": str(output), "resume": True} | ({"device": device} if device else {}))
-    # As an object, a name that starts with $ or @ is not taken for an expression.
-    parser["dataset_dir"] = Path(data)
-    _write_json(output / UNFINISHED, settings)
-    try:
-        parser.get_parsed_content("training")
-    except RuntimeError as error:
-        raise root_cause(error) from None
-    (output / UNFINISHED).unlink()
-
-
-def _lay_out(source: Path, output: Path, overlays: Sequence[str | Path], settings: Mapping[str, Any]) -> dict:
-    """Copy all of `source` but its model, with configs that describe the networks about to be trained.
-
-    Returns the settings that hold for this run alone.
-    """
-    if not (source / TRAIN).is_file():
-        raise UsageError(f"{source} is not a bundle: it has no {TRAIN}")
-    files = [Path(name) if Path(name).is_file() else source / "configs" / name for name in overlays]
-    if missing := [name for name, file in zip(overlays, files, strict=True) if not file.is_file()]:
-        raise UsageError(f"{missing[0]}: there is no such config, here or in {source / 'configs'}")
-    train = _read_config(source / TRAIN, *files)
-    _check_names(settings, train)
-    train.update({"steps": None, **settings} if "minutes" in settings else dict(settings))
-    this_run = {name: train[name] for name in RUN_SETTINGS if name in train}
-    original = _read_config(source / TRAIN)
-    train.update({name: original.get(name) for name in this_run})
+def _copy_all_but_the_model(source: Path, output: Path) -> None:
     for file in [file.relative_to(source) for file in source.rglob("*") if file.is_file()]:
         if file.parts[0] not in NOT_COPIED:
             (output / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source / file, output / file)
-    if train.get() != original.get():
-        _write_json(output / TRAIN, {name: value for name, value in train.get().items() if name != train.meta_key})
-        network = _without_references(train["network_def"], train)
-        _write_json(output / INFERENCE, json.loads((output / INFERENCE).read_text()) | {"network_def": network})
     if (output / CARD).exists():
         card = (output / CARD).read_text(encoding="utf-8")
         (output / CARD).write_text(CARD_NOTE + card.removeprefix(CARD_NOTE), encoding="utf-8")
-    return this_run | {"training_run#start_from": str(source)}
 
 
-def _check_names(settings: Mapping[str, Any], config: ConfigParser) -> None:
-    for name in settings:
-        if name not in config:
-            known = [key for key, value in config.get().items() if not isinstance(value, dict)]
-            close = difflib.get_close_matches(name, known, n=1)
-            raise UsageError(f"train.json has no setting {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+def _configure(output: Path, overlays: Sequence[str | Path], settings: dict[str, Any]) -> dict[str, Any]:
+    """Make the configs describe the networks about to be trained, and return the settings for this run alone."""
+    original = read_config(output, TRAIN.name)
+    if overlays:
+        files = [Path(name) if Path(name).is_file() else output / "configs" / name for name in overlays]
+        if missing := [name for name, file in zip(overlays, files, strict=True) if not file.is_file()]:
+            raise UsageError(f"{missing[0]}: there is no such config, here or in the bundle's configs folder")
+        _write_json(output / TRAIN, ConfigParser.load_config_files([output / TRAIN, *files]))
+    train = load_config(output, TRAIN.name, settings)
+    this_run = {name: train[name] for name in RUN_SETTINGS if name in train} | _with_one_budget(settings)
+    train.update({name: original[name] for name in (*RUN_SETTINGS, "bundle_root") if name in original})
+    changed = {name: value for name, value in train.get().items() if original.get(name) != value and name != "_meta_"}
+    if overlays or changed:
+        _write_json(output / TRAIN, original | changed)
+        inference = read_config(output, INFERENCE.name)
+        shared = inference.keys() & {"network_def", *changed} - {"device", "dataset_dir"}
+        _write_json(output / INFERENCE, inference | {name: _without_references(train[name], train) for name in shared})
+    return this_run
 
 
 def _without_references(value: Any, config: ConfigParser) -> Any:
@@ -150,12 +143,6 @@ def _without_references(value: Any, config: ConfigParser) -> Any:
     return [_without_references(part, config) for part in value] if isinstance(value, list) else value
 
 
-def _read_config(*files: Path) -> ConfigParser:
-    parser = ConfigParser()
-    parser.read_config(list(files))
-    return parser
-
-
-def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+def _write_json(path: Path, content: Any) -> None:
     with atomic_path(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=4, default=str) + "\n")
+        temporary.write_text(json.dumps(content, indent=2) + "\n")

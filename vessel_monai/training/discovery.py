@@ -10,7 +10,7 @@ from vessel_monai.errors import UsageError
 from vessel_monai.io import strip_extension
 from vessel_monai.io.case_table import facts_by_case, read_case_table
 from vessel_monai.io.series import group_scans
-from vessel_monai.io.spacing import check_spacing, parse_spacing
+from vessel_monai.io.spacing import given_spacing
 from vessel_monai.training.checking import CheckedItems, check_training_data
 from vessel_monai.training.datalist import DATALIST_SUFFIXES, SPREADSHEET_SUFFIXES, lists_images, read_datalist
 from vessel_monai.training.pairing import items_in
@@ -45,8 +45,7 @@ def find_training_data(
         root = source if source.is_dir() else source.parent
         items = _stacked(items, kind, stack)
         if spacing is not None:
-            spacing_mm = parse_spacing(spacing)
-            check_spacing(spacing_mm, kind, "given")
+            spacing_mm = given_spacing(spacing, kind)
             items = [item | {"spacing_mm": spacing_mm} for item in items]
         if cases is not None:
             items = _with_case_facts(items, root, read_case_table(cases, kind))

@@ -28,7 +28,8 @@ def join_ranks() -> torch.device:
 
 
 def leave_ranks() -> None:
-    dist.destroy_process_group()
+    if dist.is_initialized():
+        dist.destroy_process_group()
 
 
 class _ParameterOwner(nn.Module):
