@@ -1,15 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# MONAI Label needs torchvision, numpy 1 and pydicom 2, so it gets an environment of its own.
+LABEL_ENV ?= .venv-label
+LABEL_READY := $(LABEL_ENV)/.ready
+STUDIES ?= studies
+PORT ?= 8000
+INSTALL := install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test
+.PHONY: setup demo test label test-label test-oldest test-install
 
 setup: $(READY)
 
-$(READY): setup.cfg pyproject.toml
+$(READY): setup.cfg setup.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable ".[test]"
+	$(BIN)/pip $(INSTALL) torch==2.13.0
+	$(BIN)/pip $(INSTALL) --editable ".[test]"
+	touch $@
+
+$(LABEL_READY): setup.cfg requirements-label.txt
+	$(PYTHON) -m venv $(LABEL_ENV)
+	$(LABEL_ENV)/bin/pip $(INSTALL) --requirement requirements-label.txt --editable ".[test]"
+	$(LABEL_ENV)/bin/pip $(INSTALL) --no-deps monailabel==0.8.5
 	touch $@
 
 demo: $(READY)
@@ -20,3 +32,16 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
+
+label: $(LABEL_READY)
+	$(LABEL_ENV)/bin/python -m vessel_monai.label_server "$(STUDIES)" --port $(PORT)
+
+test-label: $(LABEL_READY)
+	$(LABEL_ENV)/bin/pytest -q -m label tests/label
+
+# The whole suite on numpy 1.26 and pydicom 2.4.
+test-oldest: $(LABEL_READY)
+	$(LABEL_ENV)/bin/pytest -q
+
+test-install: $(READY)
+	$(BIN)/pytest -q -m install tests/bundles

@@ -215,13 +215,14 @@ def test_max_epochs_runs_that_stage_alone(bundle, data):
 
 def test_minutes_are_shared_among_stages_and_the_rate_follows_them(bundle, data, monkeypatch):
     ticks = iter(range(10**6))
-    monkeypatch.setattr("vessel_monai.training.trainer.perf_counter", lambda: 0.6 * next(ticks))
+    monkeypatch.setattr("vessel_monai.training.trainer.perf_counter", lambda: 0.3 * next(ticks))
     run = build(bundle, data, steps=None, minutes=0.665)
     stage, rates = run.stages["adversarial"], []
     groups = [optimizer.param_groups[0] for optimizer in stage.optimizers.values()]
     stage.add_event_handler(Events.ITERATION_COMPLETED, lambda: rates.append([group["lr"] for group in groups]))
     run.run()
     assert [stage.steps_taken for stage in run.stages.values()] == [17, 50]
+    assert history(bundle)[0]["stages"]["adversarial"]["minutes_waiting_for_samples"] == 0.25
     assert rates[0] == pytest.approx([0.0002, 0.0001])
     assert rates[2] == pytest.approx([0.01, 0.005], rel=0.01)
     assert rates[26] == pytest.approx([0.0051, 0.00255], rel=0.01)

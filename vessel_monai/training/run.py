@@ -168,7 +168,11 @@ class TrainingRun:
         finally:
             if journal:
                 journal.close()
-        self.finished_stages[name] = {"steps": stage.steps_taken, "minutes": round(stage.seconds_taken / 60, 2)}
+        self.finished_stages[name] = {
+            "steps": stage.steps_taken,
+            "minutes": round(stage.seconds_taken / 60, 2),
+            "minutes_waiting_for_samples": round(stage.seconds_waiting / 60, 2),
+        }
         self._save_checkpoint({})
 
     def _checkpoint_interval(self) -> float:

@@ -90,6 +90,7 @@ class BudgetedTrainer(Trainer):
         self.seed = 0
         self.steps_taken = 0
         self.seconds_taken = 0.0
+        self.seconds_waiting = 0.0
         self.rng = np.random.default_rng(self.seed)
         self._peak_rates = {name: [group["lr"] for group in o.param_groups] for name, o in self.optimizers.items()}
         self._first_losses: dict[str, float] = {}
@@ -185,6 +186,7 @@ class BudgetedTrainer(Trainer):
         return {
             "steps": self.steps_taken,
             "seconds": self.seconds_taken,
+            "seconds_waiting": self.seconds_waiting,
             "first_losses": self._first_losses,
             "optimizers": {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()},
             "extras": {name: extra.state_dict() for name, extra in self.extras.items()},
@@ -193,6 +195,7 @@ class BudgetedTrainer(Trainer):
     def resume_from(self, stage_state: Mapping[str, Any]) -> None:
         """Have the next `run` go on from `stage_state`."""
         self.steps_taken, self.seconds_taken = stage_state["steps"], stage_state["seconds"]
+        self.seconds_waiting = stage_state.get("seconds_waiting", 0.0)
         self._saved_state = stage_state
 
     def _restore(self, saved: Mapping[str, Any]) -> None:
@@ -222,6 +225,7 @@ class BudgetedTrainer(Trainer):
             torch.cuda.manual_seed_all(torch_seed)
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, torch.Tensor]:
+        self.seconds_waiting += perf_counter() - self._step_started
         self._seed(self.steps_taken + 1)
         factor = self.schedule(self.progress)
         for name, optimizer in self.optimizers.items():

@@ -1,0 +1,78 @@
+"""Training and inference on CUDA, and as much of that as a CPU can show."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import default_collate
+
+import vessel_monai
+from vessel_monai.inference.config import build, load_config
+from vessel_monai.training.trainer import place
+
+STEPS = 7
+"""Enough to reach the parts of a stage that run only every few steps."""
+
+
+def training_run(root, samples, **settings):
+    return build(load_config(root, "train.json", {"dataset_dir": samples, **settings}), "training_run")
+
+
+def ready_stages(run, device):
+    """Each stage with the shipped weights, set up as for its first step on `device`, and a batch."""
+    run._begin()
+    for stage in run.stages.values():
+        stage.prepare()
+    torch.__future__.set_swap_module_params_on_conversion(True)  # The optimisers keep hold of their parameters.
+    try:
+        for stage in run.stages.values():
+            stage.device = torch.device(device)
+            for module in stage.modules:
+                place(module, stage.device)
+    finally:
+        torch.__future__.set_swap_module_params_on_conversion(False)
+    for stage in run.stages.values():
+        stage._start()
+        stage._start_clock()
+        yield stage, default_collate([stage.dataset[index] for index in range(stage.batch_size)])
+
+
+def test_a_step_stays_on_its_device_and_reads_no_value(root, samples, monkeypatch):
+    # Tensors on the meta device have no values, and refuse to be mixed with the CPU's.
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    for stage, batch in ready_stages(training_run(root, samples, device="cpu"), "meta"):
+        for optimizer in stage.optimizers.values():
+            monkeypatch.setattr(optimizer, "step", lambda: None)
+        losses = stage._iteration(stage, batch)
+        assert {loss.device.type for loss in losses.values()} == {"meta"}
+
+
+@pytest.mark.cuda
+def test_no_step_waits_for_the_gpu(root, samples):
+    for stage, batch in ready_stages(training_run(root, samples), "cuda"):
+        batch = {name: value.cuda() for name, value in batch.items()}
+        stage._iteration(stage, batch)
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            losses = [stage._iteration(stage, batch) for _ in range(STEPS)]
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        assert all(loss.is_cuda and loss.isfinite() for step in losses for loss in step.values())
+
+
+@pytest.mark.cuda
+def test_training_takes_the_gpu_and_publishes_for_a_cpu(root, samples):
+    run = training_run(root, samples, steps=4 * STEPS)
+    run.run()
+    kernels = [tensor for tensor in run.networks["model"].parameters() if tensor.ndim == 4]
+    assert all(kernel.is_cuda and kernel.is_contiguous(memory_format=torch.channels_last) for kernel in kernels)
+    published = torch.load(root / "models/model.pt", weights_only=True).values()
+    assert {(tensor.device.type, tensor.dtype) for tensor in published if tensor.ndim} == {("cpu", torch.float32)}
+
+
+@pytest.mark.cuda
+def test_the_gpu_gives_the_cpus_mask(kind, samples):
+    scan = min((samples / "images").iterdir())
+    on_gpu, on_cpu = (vessel_monai.segment(kind, scan, device=device).mask for device in ("cuda", "cpu"))
+    assert 2 * np.sum(on_gpu & on_cpu) / (on_gpu.sum() + on_cpu.sum()) > 0.99
