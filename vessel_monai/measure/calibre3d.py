@@ -4,8 +4,8 @@ import edt
 import numpy as np
 from scipy.spatial import KDTree
 
-SAMPLES = 10_000
-RADIUS_CLASSES = 24
+SAMPLES = 6_000
+RADIUS_CLASSES = 40
 
 
 def local_diameters(vessels: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
@@ -37,7 +37,7 @@ def local_diameters(vessels: np.ndarray, spacing: tuple[float, ...]) -> np.ndarr
     centre_points, points = (np.column_stack(np.unravel_index(i, vessels.shape)) * steps for i in (centres, chosen))
 
     found = distance[chosen] * unit
-    edges = np.geomspace(radii.min() * 0.999, radii.max(), RADIUS_CLASSES + 1)
+    edges = np.linspace(radii.min() * 0.999, radii.max(), RADIUS_CLASSES + 1)
     for low, high in zip(edges[-2::-1], edges[:0:-1], strict=True):
         members, waiting = np.flatnonzero((radii > low) & (radii <= high)), np.flatnonzero(found <= low)
         if members.size and waiting.size:

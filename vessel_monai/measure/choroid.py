@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter
 from vessel_monai.errors import InputError
 from vessel_monai.measure import etdrs
 from vessel_monai.measure.calibre3d import local_diameters
+from vessel_monai.measure.doubts import choroid_doubts
 from vessel_monai.measure.fovea import USUAL_SCAN_MM, find_fovea
 from vessel_monai.measure.values import Result, mean, number, percentile, ratio, series
 from vessel_monai.metrics.masks import bounding_box
@@ -25,15 +26,16 @@ def measure_choroid(
     spacing: tuple[float, ...] | None = None,
     fovea: tuple[float, ...] | None = None,
     eye_side: str | None = None,
-    first_b_scan: str | None = None,
+    scan_pattern: str | None = None,
 ) -> tuple[Result, dict[str, np.ndarray]]:
     """The measurements of an (X, Y) or (X, Y, F) scan and, for a volume, its (X, F) en-face maps.
 
     `spacing` is millimetres across, down and between B-scans. `fovea` is a column, then for a volume a B-scan.
+    `scan_pattern` is "circle" or "radial" where the B-scans are not parallel lines.
     """
     image, vessels, region = (array.reshape(*region.shape[:2], -1) for array in (image, vessels, region))
     is_volume = region.shape[2] > 1
-    spacing = spacing if is_volume or spacing is None else spacing[:2]
+    spacing = spacing and spacing[: 3 if is_volume and not scan_pattern else 2]
     rows = bounding_box(region)[1]
     region = region[:, rows]
     vessels = vessels[:, rows] & region
@@ -47,7 +49,10 @@ def measure_choroid(
         centre, source = _checked_fovea(fovea, depth.shape), "given"
     else:
         top = np.where(depth > 0, rows.start + region.argmax(axis=1), np.nan) if depth.any() else thickness
-        centre, source = find_fovea(image, top, spacing), "automatic"
+        # Each radial B-scan runs through the fovea, and a circle through none.
+        searched = slice(1 if scan_pattern == "radial" else None)
+        centre = None if scan_pattern == "circle" else find_fovea(image[..., searched], top[:, searched], spacing)
+        source = "automatic"
     subfoveal = None if centre is None else _subfoveal(thickness, centre, voxel)
     total, luminal = int(depth.sum()), int(lumen.sum())
     size = float(np.prod(voxel)) if voxel else None
@@ -68,11 +73,11 @@ def measure_choroid(
         "fovea_b_scan": centre[1] if centre and is_volume else None,
         "fovea_source": None if centre is None else source,
         "eye_side": eye_side,
-        **_around_fovea(depth, lumen, centre, voxel, etdrs.sector_names(eye_side, first_b_scan)),
-        "doubts": [] if total else ["no choroid: the region mask is empty"],
+        **_around_fovea(depth, lumen, centre, voxel, etdrs.sector_names(eye_side)),
     }
+    result["doubts"] = choroid_doubts(image[:, rows], vessels, region, result)
     if is_volume:
-        return result, _maps(depth, lumen, um_per_row or 1, voxel)
+        return result, {} if scan_pattern else _maps(depth, lumen, um_per_row or 1, voxel)
     return result | {"thickness_profile_px": series(thickness[:, 0], 0)}, {}
 
 

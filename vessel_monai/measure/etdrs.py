@@ -5,15 +5,14 @@ import numpy as np
 RINGS_MM = {"inner": (0.5, 1.5), "outer": (1.5, 3.0)}
 
 
-def sector_names(eye_side: str | None, first_b_scan: str | None) -> tuple[str, str, str, str]:
+def sector_names(eye_side: str | None) -> tuple[str, str, str, str]:
     """The quarters at the top, right, bottom and left of an en-face map whose first B-scan is at the top.
 
-    Seen from the front, a right eye has its nose to the right. Anatomical names are used only where known.
+    Seen from the front, a right eye has its nose to the right. Devices differ in whether the first B-scan is superior
+    or inferior, so those two names are never used.
     """
     left, right = {"right": ("temporal", "nasal"), "left": ("nasal", "temporal")}.get(eye_side or "", ("left", "right"))
-    vertical = {"superior": ("superior", "inferior"), "inferior": ("inferior", "superior")}
-    top, bottom = vertical.get(first_b_scan or "", ("top", "bottom"))
-    return top, right, bottom, left
+    return "top", right, "bottom", left
 
 
 def sectors(

@@ -38,7 +38,7 @@ def measure_fundus(
         "fractal_dimension": number(fractal_dimension(tree.points, field_diameter)),
         **tree_totals(tree, spacing),
         "calibre_histogram": {"edges_px": series(edges, 2), "length_px": (counts * tree.pitch).tolist()},
-        "doubts": unfamiliar(image, mask, tree, "fundus"),
+        "doubts": unfamiliar(image, mask, tree, "fundus") if tree.vessels else ["no vessel was found"],
     }
 
 

@@ -21,6 +21,9 @@ GROUP_EDGES = (0.0, 1.0, 4.0, 6.5, 9.0, 12.0, 15.0, 18.0, 22.0, 26.0, 31.0, 36.0
 MASK_ERROR = 1.5
 TOLERANCE = 5.0
 CLEAR_FIT = 0.4
+# A reader or a network may draw every vessel too wide or too thin. Believing so costs a little for each pixel of it.
+MASK_EXCESSES = np.arange(-2, 4, dtype=np.float32)
+EXCESS_COST = 0.1
 # A vessel's depth grows as its diameter to one of these powers: 1 in a radiograph, 0 where it is opaque.
 DEPTH_POWERS = (0.0, 1.0)
 DEPTH_ERROR = 0.12
@@ -78,9 +81,11 @@ def fit_lumen(
     if not groups:
         return lumen
     rows = np.concatenate([group.rows for group in groups])
-    in_mask = mask_widths[rows].astype(np.float32)
-    fits = _fit(groups, _calibrate(groups, mask_widths))
-    cost = fits.cost + _mask_cost(fits.widths, in_mask)
+    mask_widths = mask_widths.astype(np.float32)
+    in_mask = mask_widths[rows]
+    camera, excess = _calibrate(groups, mask_widths)
+    fits = _fit(groups, camera)
+    cost = fits.cost + _mask_cost(fits.widths + excess, in_mask)
     estimate = (_belief(_with_depth(cost, fits, stations[rows])) * fits.widths).sum(axis=0)
     agrees = (np.abs(estimate - in_mask) < TOLERANCE) | (in_mask == 0)
     lumen.diameters[rows] = np.where(agrees & (fits.explained > CLEAR_FIT), estimate, np.nan)
@@ -107,17 +112,20 @@ def _groups(
     return groups
 
 
-def _calibrate(groups: list[_Group], mask_widths: np.ndarray) -> tuple[float, float]:
-    """The blur and roundness that best explain a sample of the sections."""
+def _calibrate(groups: list[_Group], mask_widths: np.ndarray) -> tuple[tuple[float, float], float]:
+    """The camera, and the amount by which the mask is too wide throughout, that best explain a sample of sections."""
     stride = max(1, sum(len(group.rows) for group in groups) // CALIBRATION_SECTIONS)
-    total = np.zeros(len(CAMERAS))
+    total = np.zeros((len(MASK_EXCESSES), len(CAMERAS)))
     for group in groups:
         sections, in_mask = group.sections[stride // 2 :: stride], mask_widths[group.rows[stride // 2 :: stride]]
         if in_mask.any():
             shapes = np.stack([templates(group.reach, group.thinnest, *camera)[0][2:-2] for camera in CAMERAS], axis=1)
             cost = _shape_cost(_matches(shapes, sections), sections)[0]
-            total += (cost + _mask_cost(widths_from(group.thinnest)[:, None], in_mask)).min(axis=1).sum(axis=1)
-    return CAMERAS[int(total.argmin())]
+            mask_cost = _mask_cost(widths_from(group.thinnest)[:, None] + MASK_EXCESSES[:, None, None], in_mask)
+            total += (cost + mask_cost[:, None]).min(axis=2).sum(axis=2)
+            total += EXCESS_COST * len(sections) * np.abs(MASK_EXCESSES[:, None])
+    excess, camera = np.unravel_index(total.argmin(), total.shape)
+    return CAMERAS[camera], float(MASK_EXCESSES[excess])
 
 
 def _fit(groups: list[_Group], camera: tuple[float, float]) -> _Fits:

@@ -76,8 +76,8 @@ def radiograph(
     depth = chords(tubes, shape)
     mask = cv2.resize((depth > 0).astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA) >= 0.5
     tissue = sum(
-        strength * cv2.resize(rng.normal(size=(cells, cells)), shape[::-1], interpolation=cv2.INTER_CUBIC)
-        for cells, strength in ((4, 0.15), (12, 0.05), (40, 0.015))
+        strength * cv2.resize(rng.normal(size=np.array(shape) // cell + 2), shape[::-1], interpolation=cv2.INTER_CUBIC)
+        for cell, strength in ((160, 0.15), (45, 0.05), (12, 0.015))
     )
     passed = cv2.resize(np.exp(-attenuation * depth), shape[::-1], interpolation=cv2.INTER_AREA)
     image = 140 * np.exp(tissue) * cv2.GaussianBlur(passed, (0, 0), blur) + rng.normal(0, noise, shape)

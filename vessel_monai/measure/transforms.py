@@ -11,6 +11,7 @@ from vessel_monai.measure.angiogram import measure_angiogram
 from vessel_monai.measure.choroid import measure_choroid
 from vessel_monai.measure.field_of_view import field_of_view
 from vessel_monai.measure.fundus import measure_fundus
+from vessel_monai.measure.upright import storage_of, upright, upright_spacing
 from vessel_monai.measure.values import Result
 from vessel_monai.metrics.masks import as_array, as_mask
 
@@ -43,18 +44,20 @@ class MeasureChoroidd(Transform):
     """Add the choroid's measurements to `result`, from `image`, `pred` and `region`, and its en-face `maps`."""
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        meta = _meta(data)
-        fovea = meta.get("fovea")
+        meta, earlier, spacing = _meta(data), data.get("result", {}), _spacing(data, 3)
+        image, vessels, region = _grey(as_array(data["image"])), _mask(data, "pred"), _mask(data, "region")
+        # Segmenting has found out how the scan is stored. A user's masks come without that.
+        storage = earlier if "stored_axes" in earlier else storage_of(image, region, spacing)
         measured, maps = measure_choroid(
-            _grey(as_array(data["image"])),
-            _mask(data, "pred"),
-            _mask(data, "region"),
-            _spacing(data, 3),
-            None if fovea is None else tuple(float(value) for value in np.atleast_1d(fovea)),
+            upright(image, storage),
+            upright(vessels, storage),
+            upright(region, storage),
+            upright_spacing(spacing, storage),
+            tuple(np.atleast_1d(meta["fovea"]).tolist()) if meta.get("fovea") is not None else None,
             meta.get("eye_side"),
-            meta.get("first_b_scan"),
+            meta.get("scan_pattern"),
         )
-        return _with(data, measured) | {"maps": maps}
+        return _with(data, storage | measured) | {"maps": maps}
 
 
 def _meta(data: Mapping[Hashable, Any]) -> Mapping[str, Any]:

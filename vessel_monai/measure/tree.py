@@ -62,11 +62,11 @@ def trace_tree(mask: np.ndarray, image: np.ndarray) -> Tree:
     """Centrelines and diameters of a boolean mask. The image, with dark vessels, refines the diameters."""
     pitch = math.ceil(max(mask.shape) / WORKING_SIDE)
     cover, solid, radius = _at_pitch(mask, pitch)
-    if solid.all() or not solid.any():
-        return Tree()
-    if radius.max() > WORKING_RADIUS and (typical := _widest_radius(radius)) > WORKING_RADIUS:
+    if not solid.all() and radius.max() > WORKING_RADIUS and (typical := _widest_radius(radius)) > WORKING_RADIUS:
         pitch *= math.ceil(typical / WORKING_RADIUS)
         cover, solid, radius = _at_pitch(mask, pitch)
+    if solid.all() or not solid.any():
+        return Tree()
     signal = _attenuation(reduce_image(image, pitch))
 
     paths = graph.skeleton_paths(solid, radius)

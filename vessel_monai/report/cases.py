@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from PIL import ImageColor
 
+from vessel_monai.measure.upright import upright, upright_spacing
 from vessel_monai.measure.values import Result
 from vessel_monai.metrics.masks import as_array, as_mask
 from vessel_monai.report.cards import chart, make_card, table
@@ -28,6 +29,7 @@ class CasePictures:
 
 @dataclass
 class _View:
+    image: np.ndarray
     layers: list[Layer]
     frame: int
     extras: dict[str, Any]
@@ -36,8 +38,9 @@ class _View:
 
 def draw_case(data: Mapping[Hashable, Any]) -> CasePictures:
     """Draw a case from its data, as a measuring transform returns them."""
-    result, scan = data["result"], Scan(as_array(data["image"]))
+    result = data["result"]
     view = {"angio": _angiogram, "fundus": _fundus, "choroid": _choroid}[result["kind"]](data, result)
+    scan = Scan(view.image)
     overlay = painted(scan, view.layers, view.frame, scan.factor_to_fit(OVERLAY_SIDE))
     for mark in view.extras.get("marks", ()):
         if mark["notable"]:
@@ -46,8 +49,7 @@ def draw_case(data: Mapping[Hashable, Any]) -> CasePictures:
 
 
 def _mask(data: Mapping[Hashable, Any], key: str) -> np.ndarray:
-    mask = as_mask(data[key], "mask")[0]
-    return mask.reshape(*mask.shape[:2], -1)
+    return np.atleast_3d(as_mask(data[key], "mask")[0])
 
 
 def _angiogram(data: Mapping[Hashable, Any], result: Result) -> _View:
@@ -59,7 +61,7 @@ def _angiogram(data: Mapping[Hashable, Any], result: Result) -> _View:
         percent = [round(100 * share, 2) for share in curve]
         extras["charts"] = [chart("Filling (% of the frame)", "Frame", range(len(curve)), percent, "frames")]
     frame = result["key_frame"] if result["key_frame"] is not None else len(curve or ()) // 2
-    return _View([Layer("Vessels", VESSELS, _mask(data, "pred"), 0.12)], frame, extras)
+    return _View(as_array(data["image"]), [Layer("Vessels", VESSELS, _mask(data, "pred"), 0.12)], frame, extras)
 
 
 def _branch(profile: Result, unit: str) -> dict[str, Any]:
@@ -95,11 +97,13 @@ def _fundus(data: Mapping[Hashable, Any], result: Result) -> _View:
         Layer("Vessels", VESSELS, _mask(data, "pred"), 0.5, outlined=False),
     ]
     edges, lengths = (result["calibre_histogram"][key] for key in ("edges_px", "length_px"))
-    return _View(layers, 0, {"charts": [chart("Centreline length (px)", "Calibre (px)", edges, lengths, "bars")]})
+    histogram = chart("Centreline length (px)", "Calibre (px)", edges, lengths, "bars")
+    return _View(as_array(data["image"]), layers, 0, {"charts": [histogram]})
 
 
 def _choroid(data: Mapping[Hashable, Any], result: Result) -> _View:
-    region, spacing = _mask(data, "region"), result["spacing_mm"]
+    region, vessels = (upright(_mask(data, key), result) for key in ("region", "pred"))
+    image, spacing = upright(as_array(data["image"])[0], result)[None], upright_spacing(result["spacing_mm"], result)
     columns, _, b_scans = region.shape
     # Without the distance between B-scans, a map is drawn square.
     pitch = (spacing[0], spacing[2]) if spacing and len(spacing) > 2 else (1 / columns, 1 / b_scans)
@@ -123,6 +127,6 @@ def _choroid(data: Mapping[Hashable, Any], result: Result) -> _View:
             for name, sector in grid.items()
         ]
         extras["tables"] = [table("ETDRS grid", ("Sector", "Thickness (µm)", "CVI", "Scanned"), rows)]
-    layers = [Layer("Choroid", REGION, region, 0), Layer("Vessels", VESSELS, _mask(data, "pred"), 0.35, outlined=False)]
+    layers = [Layer("Choroid", REGION, region, 0), Layer("Vessels", VESSELS, vessels, 0.35, outlined=False)]
     frame = b_scans // 2 if result["fovea_b_scan"] is None else result["fovea_b_scan"]
-    return _View(layers, frame, extras, {f"_{name}": each.with_scale() for name, each in maps.items()})
+    return _View(image, layers, frame, extras, {f"_{name}": each.with_scale() for name, each in maps.items()})
