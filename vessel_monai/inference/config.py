@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +24,8 @@ def load_config(bundle_root: str | os.PathLike[str], name: str, settings: Mappin
             close = difflib.get_close_matches(key, config, n=1)
             hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(config)}"
             raise UsageError(f"{name} has no setting {key}; {hint}")
+        if isinstance(parser[key], (int, float)) and isinstance(value, str):
+            raise UsageError(f"the setting {key} takes a value such as {json.dumps(parser[key])}, not {value!r}")
         if value is not None:
             parser[key] = _literal(value)
     return parser
@@ -37,7 +40,10 @@ def build(parser: ConfigParser, key: str) -> Any:
 
 
 def _literal(value: Any) -> Any:
-    """Paths as absolute text: MONAI would take a name that starts with $, @ or % for code or a reference."""
+    """Paths as text, such that MONAI does not take a name that starts with $, @ or % for code or a reference."""
     if isinstance(value, list):
         return [_literal(item) for item in value]
-    return os.path.abspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(value, os.PathLike):
+        return value
+    text = os.fspath(value)
+    return os.path.join(os.curdir, text) if text.startswith(("$", "@", "%")) else text

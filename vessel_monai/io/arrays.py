@@ -38,7 +38,7 @@ def raster_from_array(array: Array) -> Raster:
 
 def _described(pixels: np.ndarray, tensor: MetaTensor) -> Raster:
     meta = tensor.meta
-    affine = np.array(tensor.affine.cpu())
+    affine = tensor.affine.cpu().numpy()
     raster = Raster(pixels, affine=affine if affine.shape == (4, 4) else None)
     raster.eye_side, raster.scan_pattern = meta.get("eye_side"), meta.get("scan_pattern")
     raster.detector_spacing_mm = meta.get("detector_spacing_mm")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+import re
 from pathlib import Path
 
 from vessel_monai.errors import InputError
@@ -17,6 +18,7 @@ READERS = {
     "TIFF": "tiff:read_tiff",
     "picture": "pictures:read_picture",
 }
+UID = re.compile(r"[012](\.\d+){3,}")
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # A data set saved without the preamble starts with one of the first elements of group 2 or 8.
 BARE_DICOM_STARTS = tuple(bytes([group, 0, element, 0]) for group, element in ((2, 0), (8, 0), (8, 5), (8, 8), (8, 22)))
@@ -35,7 +37,7 @@ def format_of(path: Path) -> str | None:
         return "NIfTI"
     if extension in ITK_EXTENSIONS:
         return "NRRD or MetaImage"
-    if extension in DICOM_EXTENSIONS or start.startswith(BARE_DICOM_STARTS):
+    if extension in DICOM_EXTENSIONS or start.startswith(BARE_DICOM_STARTS) or UID.fullmatch(path.name):
         return "DICOM"
     if extension:
         return "TIFF" if start.startswith(TIFF_STARTS) else "picture"

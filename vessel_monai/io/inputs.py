@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
@@ -29,9 +29,11 @@ def gather_scans(
     folders = [path for path in given if path.is_dir()]
     left_out = {folder.resolve() for folder in leave_out} - {folder.resolve() for folder in folders}
     found = [(folder, _folder_scans(folder, kind, stack, notify, left_out)) for folder in folders]
-    loose = [path for path in given if not path.is_dir() and path.name.lower() not in SYSTEM_NAMES]
-    for parent in dict.fromkeys(path.parent for path in loose):
-        files = sorted((path for path in loose if path.parent == parent and not result_ending(path)), key=natural_key)
+    loose = defaultdict(list)
+    for path in sorted(set(given) - set(folders), key=natural_key):
+        if path.name.lower() not in SYSTEM_NAMES and not result_ending(path):
+            loose[path.parent].append(path)
+    for parent, files in loose.items():
         found.append((parent, group_scans(parent, files, kind, "always" if stack == "always" else "never", notify)))
     roots = [Path(os.path.abspath(root)) for root, _ in found]
     groups = [scans for _, scans in found]

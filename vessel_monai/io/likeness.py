@@ -12,7 +12,7 @@ import numpy as np
 SIDE = 96
 # Below the tenth percentile of true neighbours (B-scans 0.24 mm apart; every second frame of a coronary run),
 # and above what different eyes, or most different angiograms, reach.
-ALIKE = {"angio": 0.3, "choroid": 0.8}
+ALIKE = {"angio": 0.22, "choroid": 0.8}
 NEARLY_EQUAL = 0.95
 SAMPLED_PAIRS = 12
 
@@ -21,6 +21,14 @@ def thumbnail(picture: np.ndarray) -> np.ndarray:
     """The mid-sized structure of a 2D picture, without its speckle or its overall brightness."""
     small = cv2.resize(picture.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     return cv2.GaussianBlur(small, (0, 0), 0.7) - cv2.GaussianBlur(small, (0, 0), 3)
+
+
+def anatomy_thumbnail(frame: np.ndarray) -> np.ndarray:
+    """Of an angiogram: without the collimator and with weakened lettering, which all pictures of a machine share."""
+    rows, columns = (length // 8 for length in frame.shape)
+    small = thumbnail(frame[rows : len(frame) - rows, columns : frame.shape[1] - columns])
+    limit = 2 * np.median(np.abs(small)) or np.inf
+    return small.clip(-limit, limit)
 
 
 def likeness(first: np.ndarray, second: np.ndarray) -> float:
@@ -34,7 +42,8 @@ def likeness(first: np.ndarray, second: np.ndarray) -> float:
 
 def neighbours_look_alike(picture_at: Callable[[int], np.ndarray], count: int, kind: str) -> bool:
     """Judge `count` pictures in a row by an even sample of them."""
-    thumbnail_at = cache(lambda index: thumbnail(picture_at(index)))
+    shrink = anatomy_thumbnail if kind == "angio" else thumbnail
+    thumbnail_at = cache(lambda index: shrink(picture_at(index)))
     starts = np.unique(np.linspace(0, count - 2, SAMPLED_PAIRS).round().astype(int)).tolist()
     if all(np.array_equal(thumbnail_at(start), thumbnail_at(start + 1)) for start in starts):
         return False  # copies of one picture

@@ -57,6 +57,9 @@ class VesselLoadImaged(MapTransform):
     def _check_shape(self, image: MetaTensor) -> None:
         if min(image.shape[1:3]) < MIN_SIDE:
             raise InputError(f"{image.shape[1]}×{image.shape[2]} pixels is too small: a side needs at least {MIN_SIDE}")
+        if self.kind == "angio" and image.ndim == 4 and image.shape[3] == max(image.shape[1:3]) > min(image.shape[1:3]):
+            shape = "×".join(map(str, image.shape[1:]))
+            raise InputError(f"its size is {shape}, so the frames seem not to be the last axis, as they must")
         if self.kind == "fundus" and image.ndim == 4:
             raise InputError(f"it has {image.shape[3]} frames, and a fundus photograph has one")
 

@@ -23,13 +23,16 @@ def write_mask(path: Path, mask: np.ndarray, meta: Mapping[str, Any]) -> None:
         return
     import nibabel
 
-    affine = np.asarray(meta.get("original_affine", plain_affine(None)))
-    image = nibabel.Nifti1Image(mask.reshape(meta.get("nifti_shape", mask.shape), order="F"), affine)
-    # Viewers differ in which of the two forms they read.
-    image.set_sform(affine, code="scanner")
-    image.set_qform(affine, code="scanner")
-    in_mm = "spacing_mm" in meta or "detector_spacing_mm" in meta
-    image.header.set_xyzt_units(meta.get("nifti_unit", "mm" if in_mm else "unknown"))
+    image = nibabel.Nifti1Image(mask.reshape(meta.get("nifti_shape", mask.shape), order="F"), None)
+    if "nifti_geometry" in meta:
+        for field, value in meta["nifti_geometry"].items():
+            image.header[field] = value
+    else:
+        affine = np.asarray(meta.get("original_affine", plain_affine(None)))
+        # Viewers differ in which of the two forms they read.
+        image.set_sform(affine, code="scanner")
+        image.set_qform(affine, code="scanner")
+        image.header.set_xyzt_units("mm" if "spacing_mm" in meta or "detector_spacing_mm" in meta else "unknown")
     image.to_filename(path)
 
 

@@ -28,7 +28,7 @@ class Raster:
     eye_side: str | None = None
     scan_pattern: str | None = None  # "circle" or "radial", where B-scans are not parallel lines
     nifti_shape: tuple[int, ...] | None = None
-    nifti_unit: str | None = None
+    nifti_geometry: dict[str, np.ndarray] | None = None  # header fields, to copy as they are
     colourfulness: float | None = None  # of a colour picture that was made grey
     palette_indices: np.ndarray | None = None
 

@@ -28,7 +28,7 @@ HEADER_FACTS = (
     "eye_side",
     "scan_pattern",
     "nifti_shape",
-    "nifti_unit",
+    "nifti_geometry",
     "colourfulness",
 )
 # Up to this value, a label's integers are class numbers and not shades of an antialiased edge.
@@ -113,7 +113,7 @@ def _read_series(paths: Sequence[Path]) -> Raster:
 
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         list(pool.map(fill, range(len(paths))))
-    raster = replace(first, pixels=stack, palette_indices=None, nifti_shape=None)
+    raster = replace(first, pixels=stack, palette_indices=None, nifti_shape=None, nifti_geometry=None)
     if format_of(paths[0]) == "DICOM":
         from vessel_monai.io.dicom import describe_series
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from monai.transforms import MapTransform, SaveImaged
+from monai.utils import str2bool
 
 from vessel_monai import report
 from vessel_monai.errors import InputError
@@ -37,7 +38,7 @@ class VesselSaveImaged(SaveImaged):
     def __init__(self, keys: str, output_dir: str | os.PathLike[str], dicom_seg: bool = False) -> None:
         MapTransform.__init__(self, keys)
         self.output_dir = Path(output_dir)
-        self.dicom_seg = dicom_seg
+        self.dicom_seg = str2bool(dicom_seg)  # `monai.bundle run --dicom_seg false` passes text
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         meta = data["image"].meta

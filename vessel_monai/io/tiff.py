@@ -48,6 +48,8 @@ def full_size_pages(tiff: tifffile.TiffFile) -> list[Any]:
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if not pages or tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
         raise InputError("the TIFF file is truncated: pages are missing")
+    if (tiff.imagej_metadata or {}).get("images", 0) > len(pages):
+        raise InputError("the ImageJ stack lists fewer pages than it has images; save it as NIfTI or NRRD")
     if any(page.shape != pages[0].shape or page.dtype != pages[0].dtype for page in pages):
         raise InputError("the pages of the TIFF file differ in size or type, so they are not one cine or volume")
     return pages

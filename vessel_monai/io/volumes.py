@@ -14,6 +14,11 @@ from vessel_monai.errors import InputError
 from vessel_monai.io.raster import LPS_TO_RAS, Raster, check_size
 from vessel_monai.io.spacing import header_spacing
 
+NIFTI_GEOMETRY = (
+    *("pixdim", "xyzt_units", "qform_code", "sform_code", "quatern_b", "quatern_c", "quatern_d"),
+    *("qoffset_x", "qoffset_y", "qoffset_z", "srow_x", "srow_y", "srow_z"),
+)
+
 
 def read_nifti(path: Path) -> Raster:
     import nibabel
@@ -39,7 +44,7 @@ def read_nifti(path: Path) -> Raster:
         "NIfTI header" if spacing else None,
         affine=image.affine,
         nifti_shape=grid[:3] if is_vector and grid[3] == 1 else grid,
-        nifti_unit=unit,
+        nifti_geometry={field: image.header[field].copy() for field in NIFTI_GEOMETRY},
     )
 
 
