@@ -12,7 +12,7 @@ import numpy as np
 from vessel_monai.measure.profiles import templates, widths_from, without_slope
 from vessel_monai.measure.sampling import cross_sections, smooth_known, smooth_rows
 
-CAMERAS = [(blur, roundness) for blur in (0.5, 0.7, 0.95, 1.25, 1.6, 2.1, 2.8) for roundness in (0.0, 0.25, 0.5)]
+CAMERAS = [(blur, roundness) for blur in np.geomspace(0.55, 2.8, 12).tolist() for roundness in (0.0, 0.5)]
 CALIBRATION_SECTIONS = 150
 FLANK = 5.0
 # Sections are fitted in groups of like mask width, each with a window to suit. The first is for gaps in the mask.
@@ -23,7 +23,9 @@ TOLERANCE = 5.0
 CLEAR_FIT = 0.4
 # A reader or a network may draw every vessel too wide or too thin. Believing so costs a little for each pixel of it.
 MASK_EXCESSES = np.arange(-2, 4, dtype=np.float32)
-EXCESS_COST = 0.1
+EXCESS_COST = 0.07
+# A flat band with more blur looks much like a cylinder with less, and vessels are cylinders.
+FLATNESS_COST = 0.2
 # A vessel's depth grows as its diameter to one of these powers: 1 in a radiograph, 0 where it is opaque.
 DEPTH_POWERS = (0.0, 1.0)
 DEPTH_ERROR = 0.12
@@ -115,7 +117,8 @@ def _groups(
 def _calibrate(groups: list[_Group], mask_widths: np.ndarray) -> tuple[tuple[float, float], float]:
     """The camera, and the amount by which the mask is too wide throughout, that best explain a sample of sections."""
     stride = max(1, sum(len(group.rows) for group in groups) // CALIBRATION_SECTIONS)
-    total = np.zeros((len(MASK_EXCESSES), len(CAMERAS)))
+    surprise = EXCESS_COST * np.abs(MASK_EXCESSES[:, None]) + FLATNESS_COST * (0.5 - np.array(CAMERAS)[:, 1])
+    total = np.zeros_like(surprise)
     for group in groups:
         sections, in_mask = group.sections[stride // 2 :: stride], mask_widths[group.rows[stride // 2 :: stride]]
         if in_mask.any():
@@ -123,7 +126,7 @@ def _calibrate(groups: list[_Group], mask_widths: np.ndarray) -> tuple[tuple[flo
             cost = _shape_cost(_matches(shapes, sections), sections)[0]
             mask_cost = _mask_cost(widths_from(group.thinnest)[:, None] + MASK_EXCESSES[:, None, None], in_mask)
             total += (cost + mask_cost[:, None]).min(axis=2).sum(axis=2)
-            total += EXCESS_COST * len(sections) * np.abs(MASK_EXCESSES[:, None])
+            total += len(sections) * surprise
     excess, camera = np.unravel_index(total.argmin(), total.shape)
     return CAMERAS[camera], float(MASK_EXCESSES[excess])
 
