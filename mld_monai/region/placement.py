@@ -1,0 +1,142 @@
+"""Whether a scan shows a retina, which way up it is stored, and at what scale."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from torch import nn
+
+from mld_monai.geometry import Spacing, regrid
+from mld_monai.intensity import window
+from mld_monai.region import tracing
+from vessel_monai.errors import InputError
+
+TYPICAL_RETINA_UM = 295.0
+TYPICAL_WIDTH_UM = 7000.0
+TRIAL_ROW_HEIGHTS_UM = (3.8, 2.0, 7.0, 12.0)
+DOWN_LIMITS_UM, ACROSS_LIMITS_UM = (0.5, 25.0), (0.5, 150.0)
+SMALLEST_SIDE, LARGEST_SIDE = 24, 16384
+LARGEST_VIEW_UM = (60_000.0, 20_000.0)
+PROBES = 5
+CLEAR_RETINA, FAINT_RETINA = 0.7, 0.4
+"""Shares of A-scans with a membrane: enough to look no further, and enough to accept the best of all trials."""
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """Which stored axes run across, down and between B-scans, and whether the vitreous comes last."""
+
+    axes: tuple[int, int, int] = (0, 1, 2)
+    upside_down: bool = False
+
+    def upright(self, stored: np.ndarray) -> np.ndarray:
+        """A view of a 3D array with axes (B-scan, column, row)."""
+        bscans = stored.transpose(self.axes[2], self.axes[0], self.axes[1])
+        return bscans[..., ::-1] if self.upside_down else bscans
+
+    def stored(self, bscans: np.ndarray) -> np.ndarray:
+        """The inverse of `upright`."""
+        turned = bscans[..., ::-1] if self.upside_down else bscans
+        return turned.transpose(np.argsort([self.axes[2], self.axes[0], self.axes[1]]))
+
+
+@dataclass(frozen=True)
+class Placement:
+    orientation: Orientation
+    spacing: Spacing
+    score: float
+    retina_um: float
+
+
+def place_scan(network: nn.Module, stored: np.ndarray, spacing_um: tuple[float, float, float] | None) -> Placement:
+    """How the 3D array `stored` shows a retina. Without a spacing, one is estimated from the retina's thickness.
+
+    Raises:
+        InputError: if it shows none, or only at a scale that contradicts `spacing_um`.
+    """
+    if max(stored.shape) > LARGEST_SIDE:
+        raise InputError(f"the scan is {max(stored.shape):,} pixels long; the limit for OCT is {LARGEST_SIDE:,}")
+    orientations = _orientations(stored.shape, spacing_um)
+    if spacing_um is not None:
+        trials = [(turn, Spacing(*(spacing_um[axis] for axis in turn.axes))) for turn in orientations]
+        if found := _best(network, stored, trials):
+            return found
+    trials = [(turn, _guess(stored, turn, down)) for turn, down in product(orientations, TRIAL_ROW_HEIGHTS_UM)]
+    found = _best(network, stored, trials)
+    for _ in range(2):
+        if found:
+            down = found.spacing.down * TYPICAL_RETINA_UM / found.retina_um
+            found = _best(network, stored, [(found.orientation, _guess(stored, found.orientation, down))])
+    if not found:
+        raise InputError("no retina was found: this does not look like an OCT scan of the back of the eye")
+    if spacing_um is not None:
+        raise InputError(
+            f"the spacing doesn't fit the scan: it gives {spacing_um[found.orientation.axes[1]] / 1000:g} mm along the "
+            f"depth axis, where the retina suggests about {found.spacing.down / 1000:.2g} mm. "
+            "Give the right one with --spacing, in millimetres"
+        )
+    return found
+
+
+def orientation_of_region(
+    stored: np.ndarray, region: np.ndarray, spacing_um: tuple[float, float, float] | None
+) -> Orientation:
+    """The choroid is a sheet across the depth axis, and the bright pigment epithelium lies on top of it."""
+    sparse = tuple(slice(None, None, max(1, side // 200)) for side in stored.shape)
+    image, inside = stored[sparse], region[sparse] > 0
+
+    def fit(orientation: Orientation) -> tuple[float, float]:
+        mask, bscans = orientation.upright(inside), orientation.upright(image)
+        above = bscans[..., :-1][mask[..., 1:] & ~mask[..., :-1]]
+        return round(mask.any(axis=2).mean(), 1), above.mean() if above.size else math.inf
+
+    return max(_orientations(stored.shape, spacing_um), key=fit, default=Orientation())
+
+
+def _orientations(shape: tuple[int, ...], spacing_um: tuple[float, float, float] | None) -> list[Orientation]:
+    """The stored order first. Of the two axes that aren't depth, B-scans run along a much more finely sampled one."""
+    known = spacing_um is not None and all(map(math.isfinite, spacing_um))
+    fineness = [1 / step for step in spacing_um] if spacing_um and known else list(shape)
+    found = []
+    for across, down, between in ((0, 1, 2), (1, 0, 2), (0, 2, 1)):
+        if (fineness[between] > 2 * fineness[across] and shape[between] >= SMALLEST_SIDE) or shape[
+            across
+        ] < SMALLEST_SIDE:
+            across, between = between, across
+        if min(shape[across], shape[down]) >= SMALLEST_SIDE:
+            found += [Orientation((across, down, between), flipped) for flipped in (False, True)]
+    return found
+
+
+def _guess(stored: np.ndarray, orientation: Orientation, down: float) -> Spacing:
+    across = np.clip(TYPICAL_WIDTH_UM / stored.shape[orientation.axes[0]], 1.2 * down, 5 * down)
+    return Spacing(float(across), down, math.nan)
+
+
+def _best(network: nn.Module, stored: np.ndarray, trials: list[tuple[Orientation, Spacing]]) -> Placement | None:
+    best = None
+    for orientation, spacing in trials:
+        bscans = orientation.upright(stored)
+        if not _is_possible(bscans.shape, spacing):
+            continue
+        probes = np.unique(((np.arange(PROBES) + 0.5) * len(bscans) / PROBES).astype(int))
+        coarse = regrid(bscans[probes], spacing, tracing.ACROSS_UM, tracing.DOWN_UM)
+        trace = tracing.trace_membrane(network, window(coarse, tracing.DOWN_UM))
+        retina_um = trace.retina_rows * spacing.down * bscans.shape[2] / coarse.shape[2]
+        seen = (trace.confidence > 0.8) & (retina_um > 80)
+        score = float(seen.mean())
+        if score >= FAINT_RETINA and (best is None or score > best.score):
+            best = Placement(orientation, spacing, score, float(np.median(retina_um[seen])))
+            if score >= CLEAR_RETINA:
+                break
+    return best
+
+
+def _is_possible(shape: tuple[int, ...], spacing: Spacing) -> bool:
+    return (
+        DOWN_LIMITS_UM[0] <= spacing.down <= DOWN_LIMITS_UM[1]
+        and ACROSS_LIMITS_UM[0] <= spacing.across <= ACROSS_LIMITS_UM[1]
+        and 300 <= shape[1] * spacing.across <= LARGEST_VIEW_UM[0]
+        and 300 <= shape[2] * spacing.down <= LARGEST_VIEW_UM[1]
+    )

@@ -1,0 +1,140 @@
+"""The bands that the diffusion and the segmenter learn from: the user's scans, and simulated ones."""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from torch import nn
+from tqdm import tqdm
+
+from mld_monai.band import MARGIN_UM, Band, BandGrid
+from mld_monai.geometry import Spacing
+from mld_monai.intensity import LIMIT
+from mld_monai.locating import load_and_locate, name_of
+from mld_monai.pseudo_labels import RECIPES, check_recipe
+from mld_monai.region import Orientation
+from mld_monai.simulate import image_eye, random_device
+from mld_monai.simulate.fields import log_uniform, smooth_field
+from mld_monai.training.region_samples import training_eye
+from vessel_monai.errors import InputError
+from vessel_monai.io import read_label
+
+logger = logging.getLogger(__name__)
+
+SIMULATED_AT_ONCE = 96
+LONE_BSCAN_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Consecutive B-scans of a band. `planes` is uint8 (3, B-scan, column, row): the image, region and label."""
+
+    planes: np.ndarray
+    reach: int
+    between_um: float
+    exact: bool
+
+    @classmethod
+    def pack(cls, band: Band, label: np.ndarray, exact: bool) -> "Stack":
+        parts = (band.image / (2 * LIMIT) + 0.5, band.region, label * band.region)
+        planes = np.stack([(part * np.float32(255) + 0.5).astype(np.uint8) for part in parts])
+        return cls(planes, band.reach, band.spacing.between, exact)
+
+    def crop(self, rng: np.random.Generator, bscans: int, size: Sequence[int]) -> np.ndarray:
+        """A random float32 part, of up to `bscans` B-scans of `size`. A smaller band is mirrored outwards."""
+        first, column, row = (
+            rng.integers(max(0, have - wanted) + 1)
+            for have, wanted in zip(self.planes.shape[1:], (bscans, *size), strict=True)
+        )
+        row *= rng.random() < 0.6
+        part = self.planes[:, first : first + bscans, column : column + size[0], row : row + size[1]] / np.float32(255)
+        part[0] = (part[0] - 0.5) * 2 * LIMIT
+        missing = [(0, 0), (0, 0), (0, size[0] - part.shape[2]), (0, size[1] - part.shape[3])]
+        return np.pad(part, missing, mode="symmetric") if np.any(missing) else part
+
+
+class TrainingBands:
+    """The bands of the training scans, each with its label or else a pseudo label.
+
+    They are made once, before the first step that needs them, and kept in a nameless temporary file. So a scan without
+    a retina is named early, memory doesn't grow with the data, and nothing is left behind when a run is killed.
+
+    Args:
+        region: the region network.
+        grid: of the bands.
+        recipe: for pseudo labels, "flattened" or "published".
+    """
+
+    def __init__(self, region: nn.Module, grid: BandGrid, recipe: str = "flattened") -> None:
+        self.region, self.grid, self.recipe = region, grid, check_recipe(recipe)
+        self.entries: list[tuple[int, tuple[int, ...], Stack]] = []
+        self.labelled: list[int] = []
+
+    def prepare(self, items: Sequence[Mapping[str, Any]]) -> None:
+        if self.entries:
+            return
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.region.eval()
+        for item in tqdm(items, desc="finding the choroid", unit="scan", delay=2):
+            try:
+                self._keep(self._make(item))
+            except InputError as error:
+                if "label" in item:
+                    raise InputError(f"{name_of(item)}: {error}") from None
+                logger.warning("Left out of training: %s: %s", name_of(item), error)
+        if not self.entries:
+            raise InputError("none of the training scans shows a choroid")
+        self._file.flush()
+        self.labelled = [index for index, (_, _, stack) in enumerate(self.entries) if stack.exact]
+
+    def draw(self, rng: np.random.Generator, labelled: bool = False) -> Stack:
+        """A random scan. Volumes are likelier than lone B-scans, but not in proportion to their size."""
+        choices = self.labelled if labelled else range(len(self.entries))
+        weights = np.sqrt([self.entries[index][1][1] for index in choices])
+        offset, shape, stack = self.entries[rng.choice(choices, p=weights / weights.sum())]
+        return replace(stack, planes=np.asarray(np.memmap(self._file, np.uint8, "r", offset, shape)))
+
+    def _make(self, item: Mapping[str, Any]) -> Stack:
+        scan, _ = load_and_locate(self.region, item)
+        band = Band(scan.bscans, scan.surfaces, scan.spacing, self.grid)
+        if "label" not in item:
+            return Stack.pack(band, RECIPES[self.recipe](band), exact=False)
+        label = band.take(scan.orientation.upright(np.atleast_3d(read_label(item["label"]).numpy()[0])))
+        stack = Stack.pack(band, label, exact=True)
+        marked = stack.planes[2].any(axis=(1, 2))
+        if not marked.any():
+            raise InputError("its label marks no vessel within the choroid")
+        # Every B-scan of a choroid has vessels, so one without any was skipped by whoever made the label.
+        stack.planes[1, ~marked] = 0
+        return stack
+
+    def _keep(self, stack: Stack) -> None:
+        self.entries.append((self._file.tell(), stack.planes.shape, replace(stack, planes=np.empty(0))))
+        self._file.write(np.ascontiguousarray(stack.planes).data)
+
+
+@lru_cache(maxsize=2 * SIMULATED_AT_ONCE)
+def simulated_stack(seed: int, number: int, grid: BandGrid, columns: int) -> Stack:
+    """Stack `number` of a stream: a new eye under a new device, with borders as inexact as the region network's."""
+    rng = np.random.default_rng([seed, number, 4])
+    eye, device = training_eye(seed, number, rng), random_device(rng)
+    across, down = log_uniform(rng, 10, 26), log_uniform(rng, 3.2, 7.5)
+    spacing = Spacing(across, down, np.inf if rng.random() < LONE_BSCAN_SHARE else log_uniform(rng, 14, 60))
+    reach = grid.reach(spacing.between)
+    # Sampling more finely than this would be slow, and averages speckle much as more looks do.
+    device = replace(device, looks=device.looks * log_uniform(rng, 1, 2.5), motion_um=min(device.motion_um, 3))
+    above, depth = (400, 1200) if grid.whole_bscans else (MARGIN_UM + 20, max(1.35 * eye.thickness_um + 40, 400))
+    shape = (round(columns * grid.across_um / across), round((above + depth) / down), 2 * reach + 2 if reach else 1)
+    spacing_mm = (across / 1000, down / 1000, spacing.between / 1000 if reach else 0)
+    centre = (rng.uniform(-2200, 2200), rng.normal(0, 1500))
+    scan = image_eye(rng, eye, device, shape, spacing_mm, centre, above, levelled=1.0)
+    surfaces = scan.surfaces
+    drift = smooth_field(rng, (2, shape[0]), (1, 900 / across)) + rng.normal(size=(2, 1))
+    surfaces.upper = surfaces.upper + (3.0 / down * drift[0]).astype(np.float32)
+    surfaces.lower = surfaces.lower + (0.04 * eye.thickness_um / down * drift[1]).astype(np.float32)
+    band = Band(Orientation().upright(scan.image), surfaces, spacing, grid)
+    return Stack.pack(band, band.take(Orientation().upright(scan.vessels)), exact=True)

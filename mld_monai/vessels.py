@@ -1,0 +1,36 @@
+"""From a band to its vessels."""
+
+import cc3d
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from torch import nn
+
+from mld_monai.band import Band, with_context
+from mld_monai.batches import run_batches
+
+SMOOTHING_UM = 11.0
+SMALLEST_VESSEL_UM3 = 60.0**3
+SMALLEST_SECTION_UM2 = 16.0**2
+
+
+def vessel_scores(segmenter: nn.Module, band: Band) -> np.ndarray:
+    """Values from -0.5 to 0.5 on the band's grid, positive in vessels: smoothed across B-scans, without specks."""
+    positions = np.arange(len(band.image))
+    batches = run_batches(
+        segmenter, lambda part: with_context(band.image, band.region, positions[part], band.reach), band.image.shape
+    )
+    scores = np.concatenate([(logits[:, 0].sigmoid() - 0.5).cpu().numpy() for logits in batches])
+    if band.reach:
+        gaussian_filter1d(scores, SMOOTHING_UM / band.spacing.between, axis=0, output=scores, truncate=3)
+    scores[specks((scores > 0) & band.region, band)] = -0.5
+    return scores
+
+
+def specks(mask: np.ndarray, band: Band) -> np.ndarray:
+    """The parts of `mask` too small to be vessels: judged in 3D where B-scans are close, and else one by one."""
+    pixel = band.spacing.across * band.spacing.down
+    depth = len(mask) * band.spacing.between
+    if band.reach and depth >= 100:
+        return mask & ~cc3d.dust(mask, round(SMALLEST_VESSEL_UM3 / (pixel * band.spacing.between)))
+    smallest = round(SMALLEST_SECTION_UM2 / pixel)
+    return mask & ~np.stack([cc3d.dust(bscan, smallest, connectivity=8) for bscan in mask])
