@@ -64,6 +64,33 @@ def test_a_narrowing_is_found_where_the_mask_breaks():
     assert stenosis["percent_diameter"] == pytest.approx(80, abs=8)
 
 
+def test_a_frayed_mask_is_no_narrowing_where_the_image_shows_none():
+    image, _ = picture(artery(16))
+    _, frayed = picture(artery(16).narrowed(70, 24))
+    assert measure_angiogram(image, frayed)["stenoses"] == []
+
+
+def test_where_the_image_shows_no_vessel_the_mask_is_measured_and_doubted():
+    noise, _ = picture(tube((0, 0), 0, 5, 1))
+    result = measure_angiogram(noise, picture(artery(16).narrowed(50, 24))[1])
+    assert result["max_stenosis_percent"] == pytest.approx(50, abs=8)
+    assert "not clear dark lines" in result["doubts"][0]
+
+
+@pytest.mark.parametrize(
+    "spoil, colourfulness, sign",
+    [
+        (np.invert, 0, "inverted"),
+        (lambda image: image + np.random.default_rng(0).normal(0, 50, SHAPE), 0, "noise"),
+        (np.asarray, 0.8, "colour"),
+    ],
+)
+def test_an_unfamiliar_image_is_doubted_with_its_sign(spoil, colourfulness, sign):
+    image, mask = picture(artery(10))
+    (doubt,) = measure_angiogram(spoil(image), mask, colourfulness=colourfulness)["doubts"]
+    assert doubt.startswith("an image unlike the training data") and sign in doubt
+
+
 def test_a_narrowing_in_a_thin_vessel_is_unreliable():
     (stenosis,) = measure_angiogram(*picture(artery(8).narrowed(55, 20)))["stenoses"]
     assert not stenosis["reliable"] and "under 12 px" in stenosis["caution"]

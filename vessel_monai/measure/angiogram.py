@@ -3,7 +3,7 @@
 import numpy as np
 
 from vessel_monai.errors import InputError
-from vessel_monai.measure.doubts import unfamiliar
+from vessel_monai.measure.doubts import angiogram_doubts
 from vessel_monai.measure.filling import LEAST_FILLED, filling_curve, fullest_frame
 from vessel_monai.measure.stenoses import Stenosis, find_stenoses
 from vessel_monai.measure.totals import tree_totals
@@ -15,7 +15,11 @@ PROFILE_STRIDE = 2
 
 
 def measure_angiogram(
-    image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...] | None = None, key_frame: int | None = None
+    image: np.ndarray,
+    mask: np.ndarray,
+    spacing: tuple[float, ...] | None = None,
+    key_frame: int | None = None,
+    colourfulness: float = 0.0,
 ) -> Result:
     """Measure an (X, Y) frame, or an (X, Y, F) cine on its key frame. `spacing` is millimetres across and down."""
     frames = mask.shape[2] if mask.ndim == 3 else 1
@@ -35,15 +39,14 @@ def measure_angiogram(
         result = {"key_frame": key_frame, "key_frame_source": source, "filling_curve": series(curve, 5)}
 
     if key_frame is None:
-        nothing = dict.fromkeys(_measure_frame(Tree(), 0.0, None)) | {"stenoses": [], "branches": []}
-        return {"has_contrast": False, **result, **nothing, "doubts": ["no contrast: vessels never fill in this run"]}
-    image, mask = image[..., key_frame], mask[..., key_frame]
-    tree = trace_tree(mask, image)
-    filled = curve[key_frame] >= LEAST_FILLED
-    doubts = (
-        unfamiliar(image, mask, tree, "angio") if filled else ["no contrast: almost no vessel is seen in this frame"]
-    )
-    measured = _measure_frame(tree, curve[key_frame], spacing)
+        tree, frame = Tree(), frames // 2
+        measured = dict.fromkeys(_measure_frame(tree, 0.0, None)) | {"stenoses": [], "branches": []}
+        doubts = ["no contrast: vessels never fill in this run"]
+    else:
+        tree, frame = trace_tree(mask[..., key_frame], image[..., key_frame]), key_frame
+        measured = _measure_frame(tree, curve[frame], spacing)
+        doubts = [] if curve[frame] >= LEAST_FILLED else ["no contrast: almost no vessel is seen in this frame"]
+    doubts += angiogram_doubts(image[..., frame], curve[frame], tree, colourfulness)
     return {"has_contrast": has_contrast, **result, **measured, "doubts": doubts}
 
 

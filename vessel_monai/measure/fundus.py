@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from vessel_monai.measure.doubts import unfamiliar
+from vessel_monai.measure.doubts import fundus_doubts
 from vessel_monai.measure.totals import tree_totals
 from vessel_monai.measure.tree import trace_tree
 from vessel_monai.measure.values import Result, known, mean, number, percentile, ratio, series
@@ -25,7 +25,7 @@ def measure_fundus(
     field_diameter = max(cv2.boundingRect(np.ascontiguousarray(field).view(np.uint8))[2:])
     micrometres = tree.diameters * 1000 * (tree.mm_per_pixel_across(spacing) if spacing else np.nan)
     counts, edges = np.histogram(known(tree.diameters), HISTOGRAM_BINS, (0, percentile(tree.diameters, 100) or 1))
-    return {
+    result = {
         "vessel_density": ratio(np.count_nonzero(mask), np.count_nonzero(field)),
         "field_of_view_area_px": int(np.count_nonzero(field)),
         "field_of_view_diameter_px": field_diameter,
@@ -38,8 +38,8 @@ def measure_fundus(
         "fractal_dimension": number(fractal_dimension(tree.points, field_diameter)),
         **tree_totals(tree, spacing),
         "calibre_histogram": {"edges_px": series(edges, 2), "length_px": (counts * tree.pitch).tolist()},
-        "doubts": unfamiliar(image, mask, tree, "fundus") if tree.vessels else ["no vessel was found"],
     }
+    return result | {"doubts": fundus_doubts(image, tree, result)}
 
 
 def fractal_dimension(points: np.ndarray, extent: float) -> float:

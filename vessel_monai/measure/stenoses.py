@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import find_peaks, peak_widths
 
-from vessel_monai.measure.sampling import smooth_known
+from vessel_monai.measure.sampling import cross_sections, smooth_known
 from vessel_monai.measure.tree import Tree
-from vessel_monai.measure.values import known
 
 SMALLEST_PERCENT = 25
 # In working pixels. Below these, a dip cannot be told from the pixel grid and the noise.
@@ -18,6 +18,8 @@ LONGEST_LESION = 200
 FEWEST_REFERENCE_POINTS = 6
 # Shoulders that differ by more than this have a side branch between them, not a taper.
 STEEPEST_TAPER = 1.25
+# The dye lost, as a share of the diameter lost. An opaque band loses 1, and a cylinder up to 2.
+LEAST_FADING = 0.5
 
 
 @dataclass
@@ -59,32 +61,52 @@ def _along_vessel(tree: Tree, vessel: slice) -> list[Stenosis]:
         if taken[dip] or np.isnan(diameters[dip]):
             continue
         minimal = float(-depth[dip])
-        reference = _reference(diameters, dip, start, end, minimal + shape["prominences"][index])
-        if reference is None or reference < THINNEST_REFERENCE or reference - minimal < SMALLEST_LOSS:
+        shoulders = _shoulders(measured, start, end, minimal + shape["prominences"][index])
+        if min(map(len, shoulders)) < FEWEST_REFERENCE_POINTS:
+            continue
+        reference = _reference(diameters, dip, shoulders)
+        if reference < THINNEST_REFERENCE or reference - minimal < SMALLEST_LOSS:
             continue
         point = vessel.start + dip
         pixels = [value * tree.pitch for value in (minimal, reference, end - start)]
         stenosis = Stenosis(point, *pixels, caution=_caution(tree, point, pixels[1]))
-        if stenosis.percent >= SMALLEST_PERCENT:
+        if stenosis.percent >= SMALLEST_PERCENT and _fades(tree, stenosis, [vessel.start + side for side in shoulders]):
             taken[int(start) : int(end) + 1] = True
             found.append(stenosis)
     return found
 
 
-def _reference(diameters: np.ndarray, dip: int, start: float, end: float, width: float) -> float | None:
-    """The diameter that the vessel would have at the dip, from its two shoulders; None unless it has both."""
-    margin, span = min(0.5 * (end - start), 1.5 * width) + 1, max(2.5 * width, 20)
-    near_side, far_side = int(max(start - margin, 0)), int(end + margin) + 1
-    shoulders = [
-        known(diameters[max(int(near_side - 2 * span), 0) : near_side][::-1])[: int(span)],
-        known(diameters[far_side : int(far_side + 2 * span)])[: int(span)],
-    ]
-    if min(map(len, shoulders)) < FEWEST_REFERENCE_POINTS:
-        return None
-    before, after = (float(np.median(shoulder)) for shoulder in shoulders)
-    if max(before, after) > STEEPEST_TAPER * min(before, after):
-        return min(before, after)
-    return float(np.interp(dip, (near_side - len(shoulders[0]) / 2, far_side + len(shoulders[1]) / 2), (before, after)))
+def _shoulders(measured: np.ndarray, start: float, end: float, width: float) -> list[np.ndarray]:
+    """The measured points before and after a dip that lasts from `start` to `end` at half its depth."""
+    margin, span = min(0.5 * (end - start), 1.5 * width) + 1, int(max(2.5 * width, 20))
+    before, after = start - margin - measured, measured - end - margin
+    return [measured[(before > 0) & (before < 2 * span)][-span:], measured[(after > 0) & (after < 2 * span)][:span]]
+
+
+def _reference(diameters: np.ndarray, dip: int, shoulders: list[np.ndarray]) -> float:
+    """The diameter that the vessel would have at the dip."""
+    widths = [float(np.median(diameters[side])) for side in shoulders]
+    if max(widths) > STEEPEST_TAPER * min(widths):
+        return min(widths)
+    return float(np.interp(dip, [side.mean() for side in shoulders], widths))
+
+
+def _fades(tree: Tree, stenosis: Stenosis, shoulders: list[np.ndarray]) -> bool:
+    """A narrowing holds less dye than its shoulders. Where the image holds as much, only the mask is frayed."""
+    width = round(stenosis.reference / tree.pitch)
+    # The vessel less its flanks, at the best of the shifts that keep the centreline within it.
+    kernel = np.concatenate([np.full(3, -1 / 6), np.full(width, 1 / width), np.full(3, -1 / 6)])
+
+    def dye(rows: np.ndarray) -> np.ndarray:
+        points = (tree.points[rows] + 0.5) / tree.pitch - 0.5
+        sections = cross_sections(tree.signal, points, tree.normals[rows], np.arange(-width - 3.0, width + 4))
+        return sliding_window_view(sections, len(kernel), axis=1) @ kernel
+
+    sides = [dye(side) for side in shoulders]
+    beside = min(side.mean(axis=0).max() for side in sides)
+    is_shown = beside > 2 * max(side[:, side.shape[1] // 2].std() for side in sides)
+    within = dye(stenosis.point + np.arange(-2, 3)).mean(axis=0).max()
+    return not (is_shown and within > beside * (1 - LEAST_FADING * stenosis.percent / 100))
 
 
 def _caution(tree: Tree, point: int, reference: float) -> str | None:

@@ -20,10 +20,9 @@ class MeasureAngiogramd(Transform):
     """Add an angiogram's or a cine's measurements to `result`, from `image` and `pred`."""
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        image = _grey(as_array(data["image"]))
-        key_frame = _meta(data).get("key_frame")
-        key_frame = None if key_frame is None else int(key_frame)
-        return _with(data, measure_angiogram(image, _mask(data, "pred"), _spacing(data, 2), key_frame))
+        image, mask, meta = _grey(as_array(data["image"])), _mask(data, "pred"), _meta(data)
+        key_frame = None if meta.get("key_frame") is None else int(meta["key_frame"])
+        return _with(data, measure_angiogram(image, mask, _spacing(data, 2), key_frame, meta.get("colourfulness", 0)))
 
 
 class MeasureFundusd(Transform):

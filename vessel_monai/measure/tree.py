@@ -26,10 +26,11 @@ class Tree:
     """Arrays hold one row for each centreline point, about `pitch` pixels apart. Slices pick out runs of them.
 
     A branch runs between two junctions or ends. A vessel is a run of branches that continue each other.
-    `diameters` is NaN at junctions, at ends and at the image's edge.
+    `diameters` is NaN at junctions, at ends and at the image's edge. `signal` is the image's attenuation at `pitch`.
     """
 
     pitch: int = 1
+    signal: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     normals: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     diameters: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -73,10 +74,12 @@ def trace_tree(mask: np.ndarray, image: np.ndarray) -> Tree:
     if len(paths) > MOST_BRANCHES:
         raise InputError(f"the mask has {len(paths):,} branches, and at most {MOST_BRANCHES:,} can be measured")
     paths = graph.merge_junctions(graph.join_paths(paths + bridges(paths, radius, signal)), radius)
-    tree = Tree(pitch, junction_orders=[len(here) for here in graph.paths_at_nodes(paths).values() if len(here) > 2])
+    tree = Tree(
+        pitch, signal, junction_orders=[len(here) for here in graph.paths_at_nodes(paths).values() if len(here) > 2]
+    )
     plain = _lay_centrelines(tree, paths, radius)
     if tree.vessels:
-        _measure_diameters(tree, plain, cover, radius, signal)
+        _measure_diameters(tree, plain, cover, radius)
         tree.points = (tree.points + 0.5) * pitch - 0.5
         tree.diameters *= pitch
     return tree
@@ -144,9 +147,7 @@ def _smooth_curve(pieces: list[np.ndarray]) -> tuple[np.ndarray, list[int]]:
     return np.column_stack([np.interp(even, along, axis) for axis in smooth.T]), [0, *joints, len(even) - 1]
 
 
-def _measure_diameters(
-    tree: Tree, plain: np.ndarray, cover: np.ndarray, radius: np.ndarray, signal: np.ndarray
-) -> None:
+def _measure_diameters(tree: Tree, plain: np.ndarray, cover: np.ndarray, radius: np.ndarray) -> None:
     reach = min(float(radius.max()), 2 * WORKING_RADIUS) + 9
     offsets = np.arange(0, reach, 0.5)
     (left, left_clear), (right, right_clear) = (
@@ -164,7 +165,7 @@ def _measure_diameters(
     lengths = [vessel.stop - vessel.start for vessel in tree.vessels]
     stations = np.arange(len(widths)) + VESSEL_GAP * np.repeat(np.arange(len(lengths)), lengths)
     clearance = np.minimum(left_clear + shift, right_clear - shift)
-    lumen = fit_lumen(signal, tree.points, tree.normals, stations, widths, clearance)
+    lumen = fit_lumen(tree.signal, tree.points, tree.normals, stations, widths, clearance)
     tree.from_image, tree.explained = ~np.isnan(lumen.diameters), lumen.explained
     # Where the image says nothing, the mask takes on the correction of its neighbours, so that no step appears.
     widths[tree.in_gap] = np.nan
