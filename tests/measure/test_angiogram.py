@@ -70,6 +70,12 @@ def test_a_frayed_mask_is_no_narrowing_where_the_image_shows_none():
     assert measure_angiogram(image, frayed)["stenoses"] == []
 
 
+def test_a_narrowing_that_the_mask_lacks_is_unreliable():
+    image, _ = picture(artery(16).narrowed(28, 24))
+    (stenosis,) = measure_angiogram(image, ndimage.binary_erosion(picture(artery(16))[1]))["stenoses"]
+    assert "hardly narrows" in stenosis["caution"]
+
+
 def test_where_the_image_shows_no_vessel_the_mask_is_measured_and_doubted():
     noise, _ = picture(tube((0, 0), 0, 5, 1))
     result = measure_angiogram(noise, picture(artery(16).narrowed(50, 24))[1])
@@ -163,6 +169,12 @@ def test_a_run_with_only_a_catheter_has_no_contrast():
     result = measured_cine([40] * 10)
     assert (result["has_contrast"], result["key_frame"], result["vessel_fraction"]) == (False, None, None)
     assert result["doubts"][0].startswith("no contrast")
+
+
+def test_a_run_that_is_full_throughout_is_measured_and_doubted():
+    result = measured_cine([240] * 10)
+    assert result["mean_diameter_px"] == pytest.approx(12, abs=0.5)
+    assert result["doubts"][0].startswith("the filling never rises")
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

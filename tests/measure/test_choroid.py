@@ -63,6 +63,14 @@ def test_a_given_fovea_wins_and_a_sector_off_the_scan_has_no_value():
         measure(fovea=(140, 3))
 
 
+def test_the_fovea_is_found_in_a_dim_retina_under_a_blanked_vitreous():
+    image, vessels, region = (array[..., FOVEA[1]] for array in EYE)
+    column, row = np.indices(image.shape)
+    inner_retina = row < 62 + column // 10
+    image = np.where(inner_retina, (image > 90) * image * np.where((column > 40) & (column < 90), 0.35, 0.8), image)
+    assert measure((image, vessels, region), spacing_mm=SPACING[:2])["result"]["fovea_column"] == FOVEA[0]
+
+
 def test_no_pit_means_no_fovea():
     result = measure(eye(pit=0), spacing_mm=SPACING)["result"]
     assert result["fovea_column"] is result["subfoveal_thickness_um"] is result["etdrs"] is None

@@ -4,7 +4,7 @@ import numpy as np
 
 from vessel_monai.errors import InputError
 from vessel_monai.measure.doubts import angiogram_doubts
-from vessel_monai.measure.filling import LEAST_FILLED, filling_curve, fullest_frame
+from vessel_monai.measure.filling import LEAST_FILLED, filling_curve, fullest_frame, never_rises
 from vessel_monai.measure.stenoses import Stenosis, find_stenoses
 from vessel_monai.measure.totals import tree_totals
 from vessel_monai.measure.tree import Tree, trace_tree
@@ -29,7 +29,7 @@ def measure_angiogram(
     curve = filling_curve(mask)
     if frames == 1:
         has_contrast = bool(curve[0] >= LEAST_FILLED)
-        result = {"key_frame": None, "key_frame_source": None, "filling_curve": None}
+        result: Result = {"key_frame": None, "key_frame_source": None, "filling_curve": None}
         key_frame = 0
     else:
         fullest = fullest_frame(curve)
@@ -40,12 +40,14 @@ def measure_angiogram(
 
     if key_frame is None:
         tree, frame = Tree(), frames // 2
-        measured = dict.fromkeys(_measure_frame(tree, 0.0, None)) | {"stenoses": [], "branches": []}
+        measured: Result = dict.fromkeys(_measure_frame(tree, 0.0, None)) | {"stenoses": [], "branches": []}
         doubts = ["no contrast: vessels never fill in this run"]
     else:
         tree, frame = trace_tree(mask[..., key_frame], image[..., key_frame]), key_frame
         measured = _measure_frame(tree, curve[frame], spacing)
         doubts = [] if curve[frame] >= LEAST_FILLED else ["no contrast: almost no vessel is seen in this frame"]
+        if not doubts and never_rises(curve):
+            doubts = ["the filling never rises: either there is no contrast, or the run starts with full vessels"]
     doubts += angiogram_doubts(image[..., frame], curve[frame], tree, colourfulness)
     return {"has_contrast": has_contrast, **result, **measured, "doubts": doubts}
 

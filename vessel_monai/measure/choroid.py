@@ -45,6 +45,7 @@ def measure_choroid(
     # Without the distance between B-scans, a volume has a thickness but no size.
     voxel = spacing if spacing and len(spacing) == 2 + is_volume else None
 
+    centre: tuple[int, int] | None
     if fovea is not None:
         centre, source = _checked_fovea(fovea, depth.shape), "given"
     else:

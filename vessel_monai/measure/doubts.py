@@ -49,8 +49,8 @@ def _shared_signs(image: np.ndarray, fraction: float, tree: Tree, most_brightnes
 def _texture(image: np.ndarray) -> tuple[float, float]:
     """Away from the edges: how far bright detail outweighs dark, and the size of fine detail over the mean level."""
     small = cv2.resize(image.astype(np.float32), (256, 256), interpolation=cv2.INTER_AREA)[24:-24, 24:-24]
-    small -= min(float(small.min()), 0)
-    small *= 255 / (float(small.max()) or 1)
+    small = small - min(float(small.min()), 0)
+    small = small * 255 / (float(small.max()) or 1)
     # A median follows the edges of bones and shutters, which then count as neither bright nor dark.
     relief = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.medianBlur(small.astype(np.uint8), 15)
     dark, middle, bright = np.percentile(relief, (1, 50, 99))

@@ -7,6 +7,8 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 LEAST_FILLED = 0.005
 SURELY_FILLED = 0.015
 LEAST_RISE = 0.004
+STEADY_SHARE = 0.7
+FEW_FRAMES = 8
 
 
 def filling_curve(masks: np.ndarray) -> np.ndarray:
@@ -14,9 +16,15 @@ def filling_curve(masks: np.ndarray) -> np.ndarray:
     return np.count_nonzero(masks, axis=(0, 1)) / (masks.shape[0] * masks.shape[1])
 
 
+def never_rises(curve: np.ndarray) -> bool:
+    """Whether the mask is about as large in every frame, as it is if it marks only bones and devices."""
+    low, high = np.percentile(curve, (5, 95))
+    return len(curve) > FEW_FRAMES and bool(low > STEADY_SHARE * high)
+
+
 def fullest_frame(curve: np.ndarray) -> int | None:
     """The frame at the curve's peak, passing over one-frame spikes; None if no contrast ever arrives."""
-    steady = median_filter(curve, 3, mode="mirror") if len(curve) > 8 else curve
+    steady = median_filter(curve, 3, mode="mirror") if len(curve) > FEW_FRAMES else curve
     peak = steady.max()
     if peak < LEAST_FILLED or (peak < SURELY_FILLED and peak - steady.min() < LEAST_RISE):
         return None

@@ -56,19 +56,30 @@ def _retinal_thickness(image: np.ndarray, step: int, top: np.ndarray) -> np.ndar
     for offset in range(step):
         tissue += image[offset::step, :depth][: len(top)]
     tissue = ndimage.uniform_filter(np.nan_to_num(tissue), (3, max(3, image.shape[1] // 120), 1))
-    above = np.arange(tissue.shape[1])[:, None] < np.nan_to_num(top)[:, None, :]
-    surface = np.full(top.shape, np.nan)
+    heights = np.nan_to_num(top)[:, None, :] - np.arange(tissue.shape[1])[:, None]
     # Brightness differs between B-scans, so each has its own threshold between vitreous and retina.
-    for index in range(top.shape[1]):
-        b_scan, retina = tissue[..., index], above[..., index]
-        # Registration leaves blank rows, which are darker than any vitreous.
-        values = b_scan[::2, ::2][retina[::2, ::2] & (b_scan[::2, ::2] > b_scan.min())]
-        if values.size:
-            dark, bright = np.percentile(values, (15, 95))
-            lit = (b_scan > dark + 0.3 * (bright - dark)) & retina
-            # The row that best parts dark above from lit below, so that a floater is not taken for the surface.
-            surface[:, index] = np.cumsum(np.where(lit, 3.0, -1.0) * retina, axis=1).argmin(axis=1)
-    return top - surface
+    surfaces = [_inner_surface(tissue[..., index], heights[..., index]) for index in range(top.shape[1])]
+    return top - np.column_stack(surfaces)
+
+
+def _inner_surface(b_scan: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The row at which the retina starts in each column. `heights` counts each pixel's rows above the choroid."""
+    above = heights > 0
+    # Registration leaves blank rows, which are darker than any vitreous.
+    values = b_scan[above & (b_scan > b_scan.min())][::3]
+    if not values.size:
+        return np.full(len(b_scan), np.nan)
+    dark, bright = np.percentile(values, (15, 95))
+
+    def surface(vitreous: float) -> np.ndarray:
+        # The row that best parts dark above from lit below, so that a floater is not taken for the surface.
+        lit = b_scan > vitreous + 0.25 * (bright - vitreous)
+        return np.cumsum(np.where(lit, 3.0, -1.0) * above, axis=1).argmin(axis=1)
+
+    # An export may blank the vitreous too. So look at it again, just above where the retina seems to end.
+    thickness = np.median((heights[:, 0] - surface(dark))[above[:, 0]])
+    vitreous = b_scan[(heights > 1.2 * thickness) & (heights < 1.5 * thickness)]
+    return surface(np.median(vitreous) if vitreous.size else dark)
 
 
 def _lowest_nearby(pit: np.ndarray, centre: np.ndarray, reach: np.ndarray) -> np.ndarray:

@@ -41,9 +41,9 @@ def bridges(paths: list[Path], radius: np.ndarray, signal: np.ndarray) -> list[P
 
 def _curve(start: np.ndarray, leaving: np.ndarray, end: np.ndarray, entering: np.ndarray, length: float) -> np.ndarray:
     """A cubic Bézier curve that keeps the direction of both ends."""
-    t = np.linspace(0, 1, int(length) + 3)[:, None]
-    controls = (start, start + leaving * length / 3, end + entering * length / 3, end)
-    return sum(k * t**i * (1 - t) ** (3 - i) * c for i, (k, c) in enumerate(zip((1, 3, 3, 1), controls, strict=True)))
+    t = np.linspace(0, 1, int(length) + 3)
+    weights = np.column_stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    return weights @ np.array([start, start + leaving * length / 3, end + entering * length / 3, end])
 
 
 def _on_ridge(points: np.ndarray, signal: np.ndarray) -> np.ndarray | None:

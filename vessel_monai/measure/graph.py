@@ -31,7 +31,8 @@ def tidy(mask: np.ndarray) -> np.ndarray:
     """The mask without specks and pinholes, each of which would add a branch or a loop."""
     tidied = mask.astype(np.uint8, order="C")
     outlines, nesting = cv2.findContours(tidied, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    specks, pinholes = [], []
+    specks: list[np.ndarray] = []
+    pinholes: list[np.ndarray] = []
     for index, outline in enumerate(outlines):
         is_hole = nesting[0, index, 3] >= 0
         # Pick's theorem counts the pixels. A piece's outline runs on the piece, and a hole's around the hole.

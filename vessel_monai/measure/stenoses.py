@@ -30,7 +30,7 @@ class Stenosis:
     minimal: float
     reference: float
     length: float
-    caution: str | None
+    caution: str | None = None
 
     @property
     def percent(self) -> float:
@@ -67,10 +67,10 @@ def _along_vessel(tree: Tree, vessel: slice) -> list[Stenosis]:
         reference = _reference(diameters, dip, shoulders)
         if reference < THINNEST_REFERENCE or reference - minimal < SMALLEST_LOSS:
             continue
-        point = vessel.start + dip
-        pixels = [value * tree.pitch for value in (minimal, reference, end - start)]
-        stenosis = Stenosis(point, *pixels, caution=_caution(tree, point, pixels[1]))
-        if stenosis.percent >= SMALLEST_PERCENT and _fades(tree, stenosis, [vessel.start + side for side in shoulders]):
+        point, shoulders = vessel.start + dip, [vessel.start + side for side in shoulders]
+        stenosis = Stenosis(point, minimal * tree.pitch, reference * tree.pitch, (end - start) * tree.pitch)
+        if stenosis.percent >= SMALLEST_PERCENT and _fades(tree, stenosis, shoulders):
+            stenosis.caution = _caution(tree, stenosis, shoulders)
             taken[int(start) : int(end) + 1] = True
             found.append(stenosis)
     return found
@@ -109,9 +109,14 @@ def _fades(tree: Tree, stenosis: Stenosis, shoulders: list[np.ndarray]) -> bool:
     return not (is_shown and within > beside * (1 - LEAST_FADING * stenosis.percent / 100))
 
 
-def _caution(tree: Tree, point: int, reference: float) -> str | None:
-    if reference < RELIABLE_REFERENCE:
+def _caution(tree: Tree, stenosis: Stenosis, shoulders: list[np.ndarray]) -> str | None:
+    if stenosis.reference < RELIABLE_REFERENCE:
         return f"the vessel is under {RELIABLE_REFERENCE:g} px wide"
-    if not tree.from_image[max(point - 2, 0) : point + 3].any():
+    near = slice(stenosis.point - 3, stenosis.point + 4)
+    if not tree.from_image[near].any():
         return "the image does not confirm the mask here"
+    # A vessel also fades where it crosses into a washed-out part of the picture, as at the diaphragm.
+    loss = min(np.nanmedian(tree.mask_widths[side]) for side in shoulders) - np.nanmin(tree.mask_widths[near])
+    if loss < (stenosis.reference - stenosis.minimal) / 3:
+        return "the vessel fades here, but its mask hardly narrows"
     return None

@@ -34,6 +34,7 @@ class Tree:
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     normals: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     diameters: np.ndarray = field(default_factory=lambda: np.empty(0))
+    mask_widths: np.ndarray = field(default_factory=lambda: np.empty(0))
     from_image: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     in_gap: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     explained: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -167,6 +168,7 @@ def _measure_diameters(tree: Tree, plain: np.ndarray, cover: np.ndarray, radius:
     clearance = np.minimum(left_clear + shift, right_clear - shift)
     lumen = fit_lumen(tree.signal, tree.points, tree.normals, stations, widths, clearance)
     tree.from_image, tree.explained = ~np.isnan(lumen.diameters), lumen.explained
+    tree.mask_widths = widths * tree.pitch
     # Where the image says nothing, the mask takes on the correction of its neighbours, so that no step appears.
     widths[tree.in_gap] = np.nan
     correction = np.nan_to_num(smooth_known(lumen.diameters - widths, 8.0))

@@ -1,7 +1,7 @@
 """Numbers as results store them: plain, rounded, and None where unknown."""
 
 import math
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
@@ -19,8 +19,8 @@ def series(values: np.ndarray, decimals: int) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.astype(float).round(decimals).tolist()]
 
 
-def ratio(numerator: float, denominator: float) -> float | None:
-    return number(numerator / denominator) if denominator else None
+def ratio(numerator: SupportsFloat, denominator: SupportsFloat) -> float | None:
+    return number(float(numerator) / float(denominator)) if denominator else None
 
 
 def known(values: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def bounding_box(*masks: np.ndarray) -> tuple[slice, ...]:
 def _extent(mask: np.ndarray) -> list[slice] | None:
     # Folding the slowest axis first reads memory in order, and leaves little for the other axes.
     slowest = int(np.argmax(np.abs(mask.strides)))
-    folded = mask.any(axis=slowest, keepdims=True)
+    folded = np.asarray(mask.any(axis=slowest, keepdims=True))
     if not folded.any():
         return None
     box = [_occupied(folded, axis) for axis in range(mask.ndim)]

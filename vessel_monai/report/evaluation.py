@@ -69,7 +69,7 @@ def _error_card(prediction: np.ndarray, label: np.ndarray, image: Any) -> bytes:
         Layer("Missed", MISSED, label > prediction, 0.9, outlined=False),
     ]
     frames = range(label.shape[2])
-    wrong = [sum(np.count_nonzero(layer.mask[..., frame]) for layer in layers[1:]) for frame in frames]
-    charts = [chart("Wrong pixels", "Frame", frames, list(map(int, wrong)), "frames")] if len(frames) > 1 else []
+    wrong = [sum(int(np.count_nonzero(layer.mask[..., frame])) for layer in layers[1:]) for frame in frames]
+    charts = [chart("Wrong pixels", "Frame", frames, wrong, "frames")] if len(frames) > 1 else []
     scan = Scan(np.broadcast_to(np.uint8(0), (1, *label.shape)) if image is None else as_array(image))
     return make_card(scan, layers, int(np.argmax(wrong)), {"frame_name": "Frame", "charts": charts})
