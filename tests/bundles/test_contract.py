@@ -93,7 +93,7 @@ def test_every_other_config_builds(root, samples):
         if file.name in ("metadata.json", "train.json", "inference.json", "multi_gpu_train.json"):
             continue
         parser = ConfigParser()
-        parser.read_config([file] if "run" in config else [root / "configs/train.json", file])
+        parser.read_config([file] if "bundle_root" in config else [root / "configs/train.json", file])
         parser.update({"bundle_root": str(root), "dataset_dir": str(samples), "device": "cpu"})
         parts = [name for name, value in parser.get().items() if isinstance(value, dict) and "_target_" in value]
         assert parts, file.name

@@ -1,6 +1,11 @@
+import mmap
+import platform
 import weakref
+from pathlib import Path
 
 import numpy as np
+import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -39,3 +44,17 @@ def test_ranks_and_steps_use_each_sample_once(batch_size, ranks, first_step):
     streams = [iter(StepBatches(batch_size, first_step, rank, ranks)) for rank in range(ranks)]
     numbers = [number for _ in range(3) for stream in streams for number in next(stream)]
     assert numbers == list(range(first_step * ranks * batch_size, (first_step + 3) * ranks * batch_size))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="reads /proc, and the fault is glibc's")
+def test_the_process_grows_by_little_more_than_what_is_kept():
+    def resident_megabytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
+
+    def load(item):
+        return (torch.ones(item["shape"]) * 2 + 1).byte().numpy()
+
+    cache = ScanCache([{"shape": (512, 512)}] * 512, load, megabytes=128)
+    before = resident_megabytes()
+    assert all(cache[position][0, 0] == 3 for position in range(512))
+    assert resident_megabytes() - before < 1.5 * 128

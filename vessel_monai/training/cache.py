@@ -1,6 +1,8 @@
 """Decoded training images in bounded memory."""
 
+import ctypes
 import math
+import platform
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -12,6 +14,8 @@ Loaded = TypeVar("Loaded")
 DRAWS_PER_FRAME = 2
 """How often the average frame of a set too large for the cache is drawn, for each time that it is decoded."""
 
+TRIM_BYTES = 16 * 2**20
+
 
 def size_in_bytes(value: Any) -> int:
     """Of the arrays and tensors in `value`, through containers and attributes."""
@@ -22,6 +26,12 @@ def size_in_bytes(value: Any) -> int:
     if isinstance(value, list | tuple):
         return sum(map(size_in_bytes, value))
     return size_in_bytes(vars(value)) if hasattr(value, "__dict__") else 0
+
+
+def _return_free_memory() -> None:
+    """Kept scans pin the gaps between them, which glibc neither reuses for tensors nor returns."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class ScanCache(Generic[Loaded]):
@@ -41,6 +51,7 @@ class ScanCache(Generic[Loaded]):
         self._kept: LRUCache[int, Loaded] = LRUCache(self._capacity, getsizeof=self._charge)
         self._order = np.random.default_rng(0).permutation(len(items))
         self._window: int | None = None
+        self._untrimmed = 0
         frames = sum(math.prod(item["shape"][2:]) for item in items)
         self._dwell = max(1, DRAWS_PER_FRAME * frames // max(1, len(items)))
 
@@ -50,6 +61,10 @@ class ScanCache(Generic[Loaded]):
     def __getitem__(self, position: int) -> Loaded:
         if position not in self._kept:
             self._kept[position] = self._load(self.items[position])
+            self._untrimmed += self._charge(self._kept[position])
+            if self._untrimmed >= TRIM_BYTES:
+                self._untrimmed = 0
+                _return_free_memory()
         return self._kept[position]
 
     def draw(self, index: int, rng: np.random.Generator) -> Loaded:

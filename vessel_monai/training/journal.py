@@ -27,7 +27,7 @@ class Journal:
         self.rows = [row for row in map(json.loads, lines) if row["step"] <= trainer.steps_taken]
         with atomic_path(self.log) as temporary:
             temporary.write_text("".join(json.dumps(row) + "\n" for row in self.rows))
-        self.bar = tqdm(total=100, desc=stage, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}")
+        self.bar = tqdm(total=100, desc=stage, bar_format="{l_bar}{bar:20}| {elapsed}<{remaining}{postfix}")
         self.pictures_due = 0
 
     def record(self, losses: dict[str, float]) -> None:

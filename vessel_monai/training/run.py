@@ -170,8 +170,8 @@ class TrainingRun:
                 journal.close()
         self.finished_stages[name] = {
             "steps": stage.steps_taken,
-            "minutes": round(stage.seconds_taken / 60, 2),
-            "minutes_waiting_for_samples": round(stage.seconds_waiting / 60, 2),
+            "minutes": round(stage.seconds_taken / 60, 4),
+            "minutes_waiting_for_samples": round(stage.seconds_waiting / 60, 4),
         }
         self._save_checkpoint({})
 

@@ -195,7 +195,7 @@ class BudgetedTrainer(Trainer):
     def resume_from(self, stage_state: Mapping[str, Any]) -> None:
         """Have the next `run` go on from `stage_state`."""
         self.steps_taken, self.seconds_taken = stage_state["steps"], stage_state["seconds"]
-        self.seconds_waiting = stage_state.get("seconds_waiting", 0.0)
+        self.seconds_waiting = stage_state["seconds_waiting"]
         self._saved_state = stage_state
 
     def _restore(self, saved: Mapping[str, Any]) -> None:
