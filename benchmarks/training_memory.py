@@ -49,7 +49,7 @@ def peak_megabytes(kind: str, data: Path) -> float:
     parser.update({"training_run#bundle_root": str(bundle), "training_run#start_from": str(bundle_path(kind))})
     run = build(parser, "training_run")
     caches = {cache for stage in run.stages.values() for cache in caches_in(stage.dataset)}
-    assert caches
+    assert caches or kind == "choroid"  # Its stages prepare every scan before their first step.
     for cache in caches:
         for position in range(len(cache)):
             cache[position]

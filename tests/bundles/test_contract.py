@@ -87,7 +87,9 @@ def test_label_and_deploy_find_the_reader_and_the_writer(root):
     assert "LoadImage" in type(before.transforms[0]).__name__
 
 
-def test_every_other_config_builds(root, samples):
+def test_every_other_config_builds(root, samples, monkeypatch):
+    for slow_at_the_papers_size in ("kaiming_uniform_", "kaiming_normal_"):
+        monkeypatch.setattr(torch.nn.init, slow_at_the_papers_size, lambda tensor, *_, **__: tensor)
     for file in root.glob("configs/*.json"):
         config = json.loads(file.read_text())
         if file.name in ("metadata.json", "train.json", "inference.json", "multi_gpu_train.json"):
@@ -95,6 +97,7 @@ def test_every_other_config_builds(root, samples):
         parser = ConfigParser()
         parser.read_config([file] if "bundle_root" in config else [root / "configs/train.json", file])
         parser.update({"bundle_root": str(root), "dataset_dir": str(samples), "device": "cpu"})
+        parser["bscans"] = 1  # Building the choroid's generate.json also runs it.
         parts = [name for name, value in parser.get().items() if isinstance(value, dict) and "_target_" in value]
         assert parts, file.name
         assert not any(isinstance(parser.get_parsed_content(name), dict) for name in parts), file.name

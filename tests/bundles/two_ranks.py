@@ -10,7 +10,7 @@ from monai.bundle import ConfigWorkflow
 
 for root, data in zip(map(Path, sys.argv[1::2]), sys.argv[2::2], strict=True):
     configs = [str(root / "configs" / name) for name in ("train.json", "multi_gpu_train.json")]
-    workflow = ConfigWorkflow(configs, bundle_root=str(root), dataset_dir=data, steps=3, batch_size=1)
+    workflow = ConfigWorkflow(configs, bundle_root=str(root), dataset_dir=data, steps=3)
     workflow.initialize()
     run, losses = workflow.parser.get_parsed_content("training_run"), []
     for stage in run.stages.values():
