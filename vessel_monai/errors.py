@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -33,7 +34,10 @@ def tell(line: str) -> None:
     """Show the user one line, above any progress bar."""
     from tqdm import tqdm
 
-    tqdm.write(printable(line), file=sys.stderr)
+    if sys.stderr.isatty():
+        tqdm.write(printable(line), file=sys.stderr)
+    else:
+        sys.stderr.write(f"{printable(line)}\n")  # in one piece, as threads and ranks share a log
 
 
 def root_cause(error: BaseException) -> BaseException:
@@ -60,3 +64,21 @@ def explain(error: BaseException) -> str:
 def printable(text: str) -> str:
     """Escape the control characters and undecodable bytes that a file name may hold."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def print_error(error: BaseException) -> None:
+    cause = root_cause(error)
+    for line in str(cause).splitlines() if isinstance(cause, InputError) else [explain(cause)]:
+        print(f"vessel-monai: {printable(line)}", file=sys.stderr)
+
+
+def _without_traceback_for_refusals(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+    if isinstance(root_cause(error), InputError):
+        print_error(error)
+    else:
+        sys.__excepthook__(kind, error, trace)
+
+
+# MONAI's command would bury our one line in a long traceback. Any other program keeps its own hook.
+if getattr(getattr(sys.modules["__main__"], "__spec__", None), "name", None) == "monai.bundle.__main__":
+    sys.excepthook = _without_traceback_for_refusals

@@ -26,7 +26,7 @@ def test_each_bad_file_gets_one_line_and_the_others_finish(run):
     save("in/tiny.png", angiogram()[:9, :9])
     status, lines = run("segment angio in -o out")
     assert status == 1
-    causes = {"cut.png": "truncated", "empty.png": "empty", "flat.png": "blank", "gone.png": "cannot be opened"}
+    causes = {"cut.png": "truncated", "empty.png": "empty", "flat.png": "blank", "gone.png": "No such file"}
     causes |= {"nan.tif": "NaN", "tiny.png": "too small"}
     for line, (name, cause) in zip(lines[:-2], causes.items(), strict=True):
         assert line.startswith(f"in/{name}: ")

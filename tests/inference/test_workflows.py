@@ -35,6 +35,7 @@ def test_two_ranks_share_inference_and_evaluation(bundle, tmp_path):
     assert finished.returncode == 1
     (failure,) = (line for line in finished.stderr.splitlines() if "d.png: the file is empty" in line)
     (total,) = (line for line in finished.stderr.splitlines() if "4 done; see" in line)
+    assert "]:vessel-monai: 1 of 5 cases failed" in finished.stderr.replace("[rank0]: ", "").replace("[rank1]: ", "")
     assert failure.startswith("[default1]")
     assert total.startswith("[default0]")
     scores = json.loads((tmp_path / "out/evaluation.json").read_text())

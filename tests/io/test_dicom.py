@@ -147,3 +147,11 @@ def test_a_bad_frame_is_named(tmp_path, spoil, message):
     write_dicom(tmp_path / "a", cine(), syntax=uid.JPEGBaseline8Bit, spoil=spoil)
     with pytest.raises(InputError, match=message):
         read_scan(tmp_path / "a")
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_an_image_cut_anywhere_in_its_header_is_still_listed(tmp_path):
+    whole = write_dicom(tmp_path / "whole", angiogram()).read_bytes()
+    for length in range(132, 500, 3):
+        (tmp_path / f"IM{length}").write_bytes(whole[:length])
+    assert len(find_images(tmp_path)) == len(list(tmp_path.iterdir()))

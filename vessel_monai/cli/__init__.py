@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from vessel_monai.cli import commands
 from vessel_monai.cli.arguments import make_parser
-from vessel_monai.errors import InputError, UsageError, explain, printable, root_cause
+from vessel_monai.errors import UsageError, print_error, root_cause
 
 INTERRUPTED = 130
 
@@ -21,10 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"\nvessel-monai: stopped; run the same command {again} to go on", file=sys.stderr)
         return INTERRUPTED
     except Exception as error:
-        cause = root_cause(error)
         if arguments.traceback:
             raise
-        for line in str(cause).splitlines() if isinstance(cause, InputError) else [explain(cause)]:
-            print(f"vessel-monai: {printable(line)}", file=sys.stderr)
-        return 2 if isinstance(cause, UsageError) else 1
+        print_error(error)
+        return 2 if isinstance(root_cause(error), UsageError) else 1
     return 0

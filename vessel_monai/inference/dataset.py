@@ -63,7 +63,7 @@ class CaseDataset(Dataset):
         others = [Path(folder) for folder in (output_dir, regions_dir, masks_dir) if folder is not None]
         scans = gather_scans(paths, kind, stack, notify, others)
 
-        folders = {}
+        folders: dict[str, tuple[Place, tuple[str, ...]]] = {}
         if masks_dir is not None:
             folders["mask"] = masks_dir, (*LABEL_ENDINGS, "")
         if regions_dir is not None:

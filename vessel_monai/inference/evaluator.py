@@ -53,7 +53,7 @@ class CaseEvaluator(Evaluator):
         self.logger = self.logger.getChild("cases")
         self.logger.disabled = True  # Ignite's notes on epochs would break the progress bar
 
-    def run(self, global_epoch: int = 1) -> None:
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         prepare_output_dir(self.dataset.output_dir)
         gathered({})  # no rank writes until all have listed the inputs
         self.failures, self.skipped = {}, 0
@@ -151,6 +151,7 @@ class SegmentationEvaluator(CaseEvaluator):
 
 
 def progress_bar(total: int) -> tqdm:
-    """Shown once the work has taken a second. In a log file it adds a line every half minute."""
-    interval = 0.1 if sys.stderr.isatty() else 30
-    return tqdm(total=total, unit="case", delay=1, mininterval=interval, maxinterval=30, disable=not is_first_rank())
+    """In a log file it is a whole line every ten seconds, so that other lines never run into it."""
+    in_a_log: dict[str, Any] = {"bar_format": "{l_bar}{bar}{r_bar}\n", "delay": 2, "mininterval": 10}
+    options = {} if sys.stderr.isatty() else in_a_log
+    return tqdm(total=total, unit="case", leave=False, disable=not is_first_rank(), **options)

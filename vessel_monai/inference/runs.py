@@ -29,6 +29,6 @@ def measuring_run(bundle: Path, masks_dir: Path, /, **settings: Any) -> CaseEval
 
 def _given_masks(data: Data) -> Data:
     image = data["image"]
-    masks = {"pred": read_matching_label(data["mask"], image.shape[1:])}
+    masks: Data = {"pred": read_matching_label(data["mask"], image.shape[1:])}
     masks |= {"region": torch.from_numpy(image.meta["region"])} if "region" in image.meta else {}
     return data | masks | {"result": data["result"] | {"mask_source": "user"}}

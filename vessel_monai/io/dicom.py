@@ -29,8 +29,8 @@ def read_dataset(path: Path, pixels: bool = False) -> Dataset:
 
 def is_image(header: Dataset) -> bool:
     """False for a DICOMDIR, a report, a waveform, a segmentation and the like. A damaged image is still an image."""
-    storage = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-    if not storage:
+    storage = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
+    if not storage or not len(header):  # a file that is cut this early may be cut within its class
         return True
     return "Image Storage" in storage.name or (storage.name == storage and "Rows" in header)
 

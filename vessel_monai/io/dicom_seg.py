@@ -10,6 +10,7 @@ from pathlib import Path
 
 import highdicom
 import numpy as np
+from highdicom.sr import CodedConcept
 from pydicom import Dataset, config, uid
 from pydicom.sr.codedict import codes
 from pydicom.tag import Tag
@@ -18,9 +19,10 @@ from vessel_monai.errors import InputError
 from vessel_monai.io import dicom_geometry as geometry
 from vessel_monai.io.dicom import frame_count, read_dataset
 
+ANATOMICAL_STRUCTURE = CodedConcept("91723000", "SCT", "Anatomical Structure")
 SEGMENTS = {
-    "mask": ("Vessels", codes.SCT.BloodVessel),
-    "region": ("Choroid", highdicom.sr.CodedConcept("68703001", "SCT", "Choroid")),
+    "mask": ("Vessels", CodedConcept("59820001", "SCT", "Blood vessel")),
+    "region": ("Choroid", CodedConcept("68703001", "SCT", "Choroid")),
 }
 # Type 2 attributes: required, but they may be empty. Anonymisers often delete them.
 MAY_BE_EMPTY = (
@@ -34,7 +36,7 @@ MAY_BE_EMPTY = (
     "StudyTime",
     "ReferringPhysicianName",
 )
-PLACEMENT = ("ImagePositionPatient", "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+PLACEMENT = ("FrameOfReferenceUID", "ImagePositionPatient", "PerFrameFunctionalGroupsSequence")
 
 
 def write_dicom_seg(path: Path, masks: Mapping[str, np.ndarray], sources: Sequence[Path], bundle_version: str) -> None:
@@ -90,7 +92,7 @@ def _segmentation(
         highdicom.seg.SegmentDescription(
             segment_number=number,
             segment_label=SEGMENTS[role][0],
-            segmented_property_category=codes.SCT.AnatomicalStructure,
+            segmented_property_category=ANATOMICAL_STRUCTURE,
             segmented_property_type=SEGMENTS[role][1],
             algorithm_type="AUTOMATIC",
             algorithm_identification=algorithm,

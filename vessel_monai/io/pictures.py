@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from vessel_monai.errors import InputError
 from vessel_monai.io.raster import MAX_FRAME_PIXELS, Raster, check_size
@@ -17,7 +17,7 @@ PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "F")
 
 
 @contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
+def open_picture(path: Path) -> Iterator[ImageFile.ImageFile]:
     """Open a picture whose header is within the limits, without decoding it."""
     try:
         picture = Image.open(path, formats=FORMATS)

@@ -151,7 +151,7 @@ def _torch_type(pixels: np.ndarray) -> np.ndarray:
 
 
 def _as_meta_tensor(pixels: np.ndarray, raster: Raster) -> MetaTensor:
-    tensor = torch.from_numpy(np.require(pixels, requirements="CW")).permute(3, 2, 1, 0).squeeze(3)
+    tensor = torch.from_numpy(np.require(pixels, requirements=("C", "W"))).permute(3, 2, 1, 0).squeeze(3)
     meta: dict[str, Any] = {fact: getattr(raster, fact) for fact in HEADER_FACTS if getattr(raster, fact) is not None}
     if raster.spacing_mm:
         meta["spacing_mm"] = raster.spacing_mm[: tensor.ndim - 1]

@@ -43,7 +43,8 @@ def read_tiff(path: Path) -> Raster:
 
 def full_size_pages(tiff: tifffile.TiffFile) -> list[Any]:
     """The pages that are frames, as opposed to thumbnails."""
-    pages: list[Any] = [page for page in tiff.pages if not page.keyframe.is_reduced]
+    every_page: list[Any] = list(tiff.pages)
+    pages = [page for page in every_page if not page.keyframe.is_reduced]
     # tifffile stops quietly at a page that lies beyond the end of the file; a whole chain of pages ends in a zero.
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if not pages or tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
