@@ -10,7 +10,7 @@ from mld_monai.intensity import standardise
 from mld_monai.surfaces import Surfaces
 
 MARGIN_UM, LEAST_DEPTH_UM = 24.0, 384.0
-CONTEXT_UM, FARTHEST_NEIGHBOUR_UM, MOST_NEIGHBOURS = 32.0, 65.0, 3
+CONTEXT_UM, FARTHEST_NEIGHBOUR_UM, MOST_NEIGHBOURS = 45.0, 65.0, 3
 
 
 @dataclass(frozen=True)
@@ -73,17 +73,23 @@ class Band:
         return unflatten(values, self.top[index], self.step, np.arange(rows.start, rows.stop, dtype=np.float32))
 
 
+def mirrored(positions: np.ndarray, length: int) -> np.ndarray:
+    """Positions beyond either end of a stack, reflected back into it."""
+    period = max(1, 2 * length - 2)
+    return np.minimum(positions % period, -positions % period)
+
+
 def context_weights(positions: np.ndarray, bscans: int, reach: int) -> np.ndarray:
-    """Weights (position, 3, B-scan) that give the mean of the B-scans before each position, its own, and those after.
+    """Weights (position, 3, B-scan) for the mean of the B-scans before each position, its own, and those after.
 
     A stack is mirrored at its ends; a B-scan without neighbours stands in for them.
     """
     weights = np.zeros((len(positions), 3, bscans), np.float32)
-    period = max(1, 2 * bscans - 2)
     for channel, side in enumerate((-1, 0, 1)):
         for offset in range(1, reach + 1) or [0]:
-            place = (positions + side * offset) % period
-            weights[np.arange(len(positions)), channel, np.minimum(place, period - place)] += 1 / max(1, reach)
+            weights[np.arange(len(positions)), channel, mirrored(positions + side * offset, bscans)] += 1 / max(
+                1, reach
+            )
     return weights
 
 

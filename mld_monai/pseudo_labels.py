@@ -26,7 +26,9 @@ NEIGHBOURHOOD_UM = 700.0
 CAPILLARIES_UM = 15.0
 """No device resolves the vessels of this top layer."""
 SHADOW_UM = 400.0
-THRESHOLD_ROUNDS = 3
+CONTRAST_UM = 45.0
+"""Contrast changes little over this depth."""
+THRESHOLD_ROUNDS = 5
 
 
 def niblack_labels(bscans: np.ndarray, region: np.ndarray) -> np.ndarray:
@@ -59,7 +61,9 @@ def flattened_labels(band: Band) -> np.ndarray:
     threshold = _local_mean(image, inside, cells)
     for _ in range(THRESHOLD_ROUNDS):
         dark = image < threshold
-        threshold = (_local_mean(image, inside & dark, cells) + _local_mean(image, inside & ~dark, cells)) / 2
+        lumen, stroma = (_local_mean(image, inside & side, cells) for side in (dark, ~dark))
+        # At a depth without vessels the two classes are only noise, so the contrast of the depths around it counts.
+        threshold = stroma - np.maximum(stroma - lumen, _typical_contrast(stroma - lumen, inside & dark, down)) / 2
     labels = (image < threshold) & inside
     return labels & ~specks(labels, band)
 
@@ -68,10 +72,20 @@ def _shadows(band: Band, inside: np.ndarray) -> np.ndarray:
     """A retinal vessel darkens the pigment epithelium and the choroid alike, so the first tells of the second."""
     epithelium = band.image[..., : max(1, round(MARGIN_UM / band.spacing.down))].mean(axis=2)
     epithelium = ndimage.gaussian_filter(epithelium, (SIDEWAYS_UM / band.spacing.between, 1.0))
-    dip = epithelium - ndimage.uniform_filter1d(epithelium, round(SHADOW_UM / band.spacing.across), axis=1)
-    choroid = (band.image * inside).sum(axis=2) / np.maximum(inside.sum(axis=2), 1)
-    gain = np.clip((dip * choroid).sum() / ((dip**2).sum() + 1e-6), 0, 1)
-    return (gain * dip[..., None]).astype(np.float32)
+    dip = epithelium - ndimage.median_filter(epithelium, (1, round(SHADOW_UM / band.spacing.across)))
+    # Only dips well beyond the noise are shadows. How much each depth follows them is fitted.
+    dip *= dip < -3 * np.median(np.abs(dip))
+    level = band.image.sum(axis=(0, 1), where=inside) / np.maximum(inside.sum(axis=(0, 1)), 1)
+    fit = np.tensordot(dip, (band.image - level) * inside, 2), np.tensordot(dip**2, inside, 2)
+    covariance, variance = (ndimage.gaussian_filter1d(part, CONTRAST_UM / band.spacing.down) for part in fit)
+    return (np.clip(covariance / (variance + 1e-6), 0, 1.5) * dip[..., None]).astype(np.float32)
+
+
+def _typical_contrast(contrast: np.ndarray, lumen: np.ndarray, down: float) -> np.ndarray:
+    """By depth: the mean of `contrast` over the lumen at about that depth."""
+    sums = (contrast.sum(axis=(0, 1), where=lumen), lumen.sum(axis=(0, 1), dtype=np.float32))
+    total, count = (ndimage.gaussian_filter1d(part, CONTRAST_UM / down) for part in sums)
+    return total / (count + 1e-6)
 
 
 def _local_mean(image: np.ndarray, where: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -48,6 +48,8 @@ def find_choroid(network: nn.Module, bscans: np.ndarray, spacing: Spacing) -> Ch
     band = resize(band.reshape(len(band), -1), (slabs, band[0].size)).reshape(slabs, -1, BAND_ROWS)
     membrane, border, spread, confidence = (resize(part, top.shape) for part in _read_band(network, band))
 
+    # Where B-scans are close, one that fails alone takes its neighbours' word.
+    confidence = ndimage.median_filter(confidence, (1 + 2 * int(SHORTEST_GAP_UM / 3 / max(spacing.between, 8)), 1))
     present = _without_short_runs((confidence > 0.5) & traced.any(axis=1, keepdims=True))
     if not present.any():
         raise InputError("no choroid was found under the retina")

@@ -57,7 +57,7 @@ def place_scan(network: nn.Module, stored: np.ndarray, spacing_um: tuple[float, 
     """
     if max(stored.shape) > LARGEST_SIDE:
         raise InputError(f"the scan is {max(stored.shape):,} pixels long; the limit for OCT is {LARGEST_SIDE:,}")
-    orientations = _orientations(stored.shape, spacing_um)
+    orientations = _orientations(stored, spacing_um)
     if spacing_um is not None:
         trials = [(turn, Spacing(*(spacing_um[axis] for axis in turn.axes))) for turn in orientations]
         if found := _best(network, stored, trials):
@@ -91,22 +91,33 @@ def orientation_of_region(
         above = bscans[..., :-1][mask[..., 1:] & ~mask[..., :-1]]
         return round(mask.any(axis=2).mean(), 1), above.mean() if above.size else math.inf
 
-    return max(_orientations(stored.shape, spacing_um), key=fit, default=Orientation())
+    return max(_orientations(stored, spacing_um), key=fit, default=Orientation())
 
 
-def _orientations(shape: tuple[int, ...], spacing_um: tuple[float, float, float] | None) -> list[Orientation]:
-    """The stored order first. Of the two axes that aren't depth, B-scans run along a much more finely sampled one."""
+def _orientations(stored: np.ndarray, spacing_um: tuple[float, float, float] | None) -> list[Orientation]:
+    """Each axis as the depth, either way up, and the stored order first."""
     known = spacing_um is not None and all(map(math.isfinite, spacing_um))
-    fineness = [1 / step for step in spacing_um] if spacing_um and known else list(shape)
+    fineness = [1 / step for step in spacing_um] if spacing_um and known else list(stored.shape)
     found = []
     for across, down, between in ((0, 1, 2), (1, 0, 2), (0, 2, 1)):
-        if (fineness[between] > 2 * fineness[across] and shape[between] >= SMALLEST_SIDE) or shape[
-            across
-        ] < SMALLEST_SIDE:
+        if _lateral_axes_are_swapped(stored.transpose(across, down, between), fineness[across] / fineness[between]):
             across, between = between, across
-        if min(shape[across], shape[down]) >= SMALLEST_SIDE:
+        if min(stored.shape[across], stored.shape[down]) >= SMALLEST_SIDE:
             found += [Orientation((across, down, between), flipped) for flipped in (False, True)]
     return found
+
+
+def _lateral_axes_are_swapped(volume: np.ndarray, fineness_ratio: float) -> bool:
+    """B-scans run along the much more finely sampled axis, or else along the one in which the eye doesn't jump."""
+    columns, _, bscans = volume.shape
+    if min(columns, bscans) < SMALLEST_SIDE:
+        return columns < SMALLEST_SIDE
+    if not 0.5 <= fineness_ratio <= 2:
+        return fineness_ratio < 1
+    side = min(columns, bscans, 64)
+    block = volume[(columns - side) // 2 :, :, (bscans - side) // 2 :][:side, :, :side].astype(np.float32)
+    across, between = (np.abs(np.diff(block, axis=axis).mean(2 - axis)).mean() for axis in (0, 2))
+    return bool(across > 1.3 * between)
 
 
 def _guess(stored: np.ndarray, orientation: Orientation, down: float) -> Spacing:

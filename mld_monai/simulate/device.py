@@ -75,7 +75,7 @@ UNSEEN_STYLES = {
 
 def random_device(rng: np.random.Generator) -> Device:
     """A style from the continuous family that training draws on."""
-    exponent = float(rng.choice([0, 0.25, 0.5, 1], p=[0.58, 0.24, 0.12, 0.06]))
+    exponent = float(rng.choice([0, 0.25, 0.5, 1], p=[0.52, 0.24, 0.15, 0.09]))
     return Device(
         snr_decibels=rng.uniform(22, 42),
         looks=log_uniform(rng, 1, 5 if rng.random() < 0.5 else 40),

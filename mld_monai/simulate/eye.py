@@ -91,7 +91,7 @@ class Eye:
 
     def _choose_choroid(self, rng: np.random.Generator) -> None:
         self.stroma_decibels = rng.uniform(-10, -1.5) if self.schematic else rng.uniform(-13, -3)
-        self.lumen_decibels = rng.uniform(-12, -3.5)
+        self.lumen_decibels = rng.uniform(-16 if self.schematic else -12, -3.5)
         self.capillary_um = rng.uniform(8, 28)
         self.capillary_decibels = 0.0 if self.schematic and rng.random() < 0.7 else rng.uniform(-7, 0)
         self.sclera_decibels = rng.uniform(-8, 3) if self.schematic else rng.uniform(-6, 2)

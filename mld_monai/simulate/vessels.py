@@ -77,7 +77,7 @@ class Vessels:
         self.turn = np.exp(1j * rng.uniform(0, 2 * np.pi)) / (self.size * PIXEL_UM)
         self.origin = complex(*rng.uniform(0, TILE_PIXELS, 2))
         self.dilation = rng.uniform(0.62 if sparse else 0.78, 1.05) * rng.uniform(0.85, 1.15, (len(SHEETS), 1))
-        self.roundness = rng.uniform(0.6, 1.05)
+        self.roundness = rng.uniform(0.35 if sparse else 0.6, 1.05)
         self.clearance_um = rng.uniform(2, 22)
         self.reach = rng.uniform(0.88, 1.0) if sparse else 1.0
 

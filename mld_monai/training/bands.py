@@ -11,10 +11,10 @@ import numpy as np
 from torch import nn
 from tqdm import tqdm
 
-from mld_monai.band import MARGIN_UM, Band, BandGrid
+from mld_monai.band import MARGIN_UM, Band, BandGrid, mirrored
 from mld_monai.geometry import Spacing
 from mld_monai.intensity import LIMIT
-from mld_monai.locating import load_and_locate, name_of
+from mld_monai.locating import as_volume, load_and_locate, name_of
 from mld_monai.pseudo_labels import RECIPES, check_recipe
 from mld_monai.region import Orientation
 from mld_monai.simulate import image_eye, random_device
@@ -31,9 +31,14 @@ LONE_BSCAN_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Stack:
-    """Consecutive B-scans of a band. `planes` is uint8 (3, B-scan, column, row): the image, region and label."""
+    """Consecutive B-scans of a band. `planes` is uint8 (3, B-scan, column, row): the image, region and label.
+
+    The `usable` B-scans are those with a vessel. Every choroid has some, so any other was skipped by whoever made
+    the label, or shows no choroid.
+    """
 
     planes: np.ndarray
+    usable: np.ndarray
     reach: int
     between_um: float
     exact: bool
@@ -42,16 +47,14 @@ class Stack:
     def pack(cls, band: Band, label: np.ndarray, exact: bool) -> "Stack":
         parts = (band.image / (2 * LIMIT) + 0.5, band.region, label * band.region)
         planes = np.stack([(part * np.float32(255) + 0.5).astype(np.uint8) for part in parts])
-        return cls(planes, band.reach, band.spacing.between, exact)
+        return cls(planes, np.flatnonzero(planes[2].any(axis=(1, 2))), band.reach, band.spacing.between, exact)
 
     def crop(self, rng: np.random.Generator, bscans: int, size: Sequence[int]) -> np.ndarray:
-        """A random float32 part, of up to `bscans` B-scans of `size`. A smaller band is mirrored outwards."""
-        first, column, row = (
-            rng.integers(max(0, have - wanted) + 1)
-            for have, wanted in zip(self.planes.shape[1:], (bscans, *size), strict=True)
-        )
+        """A random float32 part: `bscans` B-scans of `size`, the middle one usable. The band's edges are mirrors."""
+        around = mirrored(rng.choice(self.usable) + np.arange(bscans) - bscans // 2, self.planes.shape[1])
+        column, row = rng.integers(np.maximum(np.subtract(self.planes.shape[2:], size), 0) + 1)
         row *= rng.random() < 0.6
-        part = self.planes[:, first : first + bscans, column : column + size[0], row : row + size[1]] / np.float32(255)
+        part = self.planes[:, around, column : column + size[0], row : row + size[1]] / np.float32(255)
         part[0] = (part[0] - 0.5) * 2 * LIMIT
         missing = [(0, 0), (0, 0), (0, size[0] - part.shape[2]), (0, size[1] - part.shape[3])]
         return np.pad(part, missing, mode="symmetric") if np.any(missing) else part
@@ -94,22 +97,22 @@ class TrainingBands:
     def draw(self, rng: np.random.Generator, labelled: bool = False) -> Stack:
         """A random scan. Volumes are likelier than lone B-scans, but not in proportion to their size."""
         choices = self.labelled if labelled else range(len(self.entries))
-        weights = np.sqrt([self.entries[index][1][1] for index in choices])
+        weights = np.sqrt([len(self.entries[index][2].usable) for index in choices])
         offset, shape, stack = self.entries[rng.choice(choices, p=weights / weights.sum())]
         return replace(stack, planes=np.asarray(np.memmap(self._file, np.uint8, "r", offset, shape)))
 
     def _make(self, item: Mapping[str, Any]) -> Stack:
         scan, _ = load_and_locate(self.region, item)
         band = Band(scan.bscans, scan.surfaces, scan.spacing, self.grid)
-        if "label" not in item:
-            return Stack.pack(band, RECIPES[self.recipe](band), exact=False)
-        label = band.take(scan.orientation.upright(np.atleast_3d(read_label(item["label"]).numpy()[0])))
-        stack = Stack.pack(band, label, exact=True)
-        marked = stack.planes[2].any(axis=(1, 2))
-        if not marked.any():
-            raise InputError("its label marks no vessel within the choroid")
-        # Every B-scan of a choroid has vessels, so one without any was skipped by whoever made the label.
-        stack.planes[1, ~marked] = 0
+        if "label" in item:
+            label = band.take(scan.orientation.upright(as_volume(read_label(item["label"]))))
+        else:
+            label = RECIPES[self.recipe](band)
+        stack = Stack.pack(band, label, exact="label" in item)
+        if not stack.usable.size:
+            raise InputError("no vessel is marked within its choroid")
+        # The loss counts within the region, which these B-scans lose.
+        stack.planes[1, np.setdiff1d(np.arange(len(label)), stack.usable)] = 0
         return stack
 
     def _keep(self, stack: Stack) -> None:
@@ -123,12 +126,12 @@ def simulated_stack(seed: int, number: int, grid: BandGrid, columns: int) -> Sta
     rng = np.random.default_rng([seed, number, 4])
     eye, device = training_eye(seed, number, rng), random_device(rng)
     across, down = log_uniform(rng, 10, 26), log_uniform(rng, 3.2, 7.5)
-    spacing = Spacing(across, down, np.inf if rng.random() < LONE_BSCAN_SHARE else log_uniform(rng, 14, 60))
+    spacing = Spacing(across, down, np.inf if rng.random() < LONE_BSCAN_SHARE else log_uniform(rng, 13, 62))
     reach = grid.reach(spacing.between)
     # Sampling more finely than this would be slow, and averages speckle much as more looks do.
     device = replace(device, looks=device.looks * log_uniform(rng, 1, 2.5), motion_um=min(device.motion_um, 3))
     above, depth = (400, 1200) if grid.whole_bscans else (MARGIN_UM + 20, max(1.35 * eye.thickness_um + 40, 400))
-    shape = (round(columns * grid.across_um / across), round((above + depth) / down), 2 * reach + 2 if reach else 1)
+    shape = (round(columns * grid.across_um / across), round((above + depth) / down), 2 * reach + 1 if reach else 1)
     spacing_mm = (across / 1000, down / 1000, spacing.between / 1000 if reach else 0)
     centre = (rng.uniform(-2200, 2200), rng.normal(0, 1500))
     scan = image_eye(rng, eye, device, shape, spacing_mm, centre, above, levelled=1.0)
@@ -137,4 +140,5 @@ def simulated_stack(seed: int, number: int, grid: BandGrid, columns: int) -> Sta
     surfaces.upper = surfaces.upper + (3.0 / down * drift[0]).astype(np.float32)
     surfaces.lower = surfaces.lower + (0.04 * eye.thickness_um / down * drift[1]).astype(np.float32)
     band = Band(Orientation().upright(scan.image), surfaces, spacing, grid)
-    return Stack.pack(band, band.take(Orientation().upright(scan.vessels)), exact=True)
+    stack = Stack.pack(band, band.take(Orientation().upright(scan.vessels)), exact=True)
+    return replace(stack, usable=np.arange(shape[2] // 4, shape[2] - shape[2] // 4))

@@ -10,8 +10,6 @@ from mld_monai.training.bands import SIMULATED_AT_ONCE, Stack, TrainingBands, si
 from vessel_monai.errors import InputError
 from vessel_monai.training import SampleStream
 
-DRAWS_PER_SIMULATED_STACK = 16
-
 
 class PairStream(SampleStream):
     """Crops of bands, from three sources in the given proportions.
@@ -26,6 +24,7 @@ class PairStream(SampleStream):
         labelled: weight of the labelled scans, if there are any.
         scans: weight of all scans, those without a label bringing a pseudo label.
         simulated: weight of simulated eyes.
+        reuse: how often each simulated stack is drawn, on average.
     """
 
     def __init__(
@@ -37,26 +36,21 @@ class PairStream(SampleStream):
         labelled: float = 0.0,
         scans: float = 0.0,
         simulated: float = 0.0,
+        reuse: float = 32,
     ) -> None:
         super().__init__(data, seed)
-        self.bands, self.crop = bands, crop
+        self.bands, self.crop, self.reuse = bands, crop, reuse
         self.weights = np.array([labelled * any("label" in item for item in self.data), scans, simulated], float)
         if not self.weights.any():
-            raise InputError(
-                "this configuration learns from labelled scans, and there is none: add images/ and labels/"
-            )
+            raise InputError("these settings need a labelled scan, and there is none: add images/ and labels/")
 
     def prepare(self) -> None:
         self.bands.prepare(self.data)
 
     def sample(self, index: int, rng: np.random.Generator) -> dict[str, Any]:
         stack = self._stack(index, rng)
-        # A few tries, since a crop may lie on the optic disc, or on a B-scan that was left unlabelled.
-        for _ in range(30):
-            image, region, label = stack.crop(rng, 2 * stack.reach + 1, self.crop)
-            middle = len(image) // 2
-            if region[middle].any():
-                break
+        image, region, label = stack.crop(rng, 2 * stack.reach + 1, self.crop)
+        middle = stack.reach
         context = with_context(image, region, np.array([middle]), stack.reach)[0]
         return {"context": context, "label": label[middle, None], "exact": np.float32(stack.exact)}
 
@@ -64,5 +58,5 @@ class PairStream(SampleStream):
         source = rng.choice(3, p=self.weights / self.weights.sum())
         if source < 2:
             return self.bands.draw(rng, labelled=source == 0)
-        first = int(index * self.weights[2] / self.weights.sum() / DRAWS_PER_SIMULATED_STACK)
+        first = int(index * self.weights[2] / self.weights.sum() / self.reuse)
         return simulated_stack(self.seed, first + int(rng.integers(SIMULATED_AT_ONCE)), self.bands.grid, self.crop[0])

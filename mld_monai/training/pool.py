@@ -22,7 +22,7 @@ class GeneratedPool:
         reuse: how often each is drawn, on average.
     """
 
-    def __init__(self, diffusion: LabelToImage, capacity: int = 384, reuse: float = 8) -> None:
+    def __init__(self, diffusion: LabelToImage, capacity: int = 384, reuse: float = 32) -> None:
         self.diffusion, self.capacity, self.reuse = diffusion, capacity, reuse
         self.pairs: list[torch.Tensor] = []
         self.credit = 0.0
@@ -33,9 +33,8 @@ class GeneratedPool:
             fresh = self._generate(stream, rng, device)
             self.pairs = [*self.pairs, *(pair.half() for pair in fresh)][-self.capacity :]
             self.credit -= len(fresh)
-        return torch.stack(
-            [self.pairs[index].to(device) for index in rng.integers(len(self.pairs), size=count)]
-        ).float()
+        chosen = rng.integers(len(self.pairs), size=count)
+        return torch.stack([self.pairs[index].to(device) for index in chosen]).float()
 
     def _generate(self, stream: PairStream, rng: np.random.Generator, device: torch.device) -> torch.Tensor:
         stack = stream.bands.draw(rng)

@@ -11,7 +11,7 @@ from mld_monai.simulate.fields import log_uniform, smooth_field
 
 COLUMNS, ROWS = 96, 128
 NETWORK_LIFETIME, NETWORKS_AT_ONCE = 100, 12
-DRAWS_PER_SCAN, SCANS_AT_ONCE = 4, 256
+DRAWS_PER_SCAN, SCANS_AT_ONCE = 5, 512
 ABSENT = -1000.0
 """The row of a surface that a column doesn't have."""
 
@@ -50,7 +50,9 @@ def _render(seed: int, number: int) -> tuple[np.ndarray, np.ndarray, float]:
     shape, spacing = (COLUMNS * finer, ROWS, 1), (across / finer / 1000, down / 1000, 0)
     centre = (rng.uniform(-3500, 3500), rng.normal(0, 1500) * (rng.random() < 0.7))
     flatness = rng.uniform(0.93, 1.05) if levelled else rng.uniform(-0.8, 0.5)
-    scan = image_eye(rng, training_eye(seed, number, rng), device, shape, spacing, centre, membrane_um, flatness)
+    eye = training_eye(seed, number, rng)
+    eye.tilt[0] += rng.normal(0, 0.15) * (rng.random() < 0.3)
+    scan = image_eye(rng, eye, device, shape, spacing, centre, membrane_um, flatness)
     image = scan.image[..., 0].reshape(COLUMNS, finer, ROWS).mean(1, dtype=np.float32) / 255
     truth = np.concatenate([scan.inner_membrane, scan.surfaces.upper, scan.surfaces.lower])
     truth = truth.reshape(3, COLUMNS, finer).mean(2)

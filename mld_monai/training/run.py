@@ -1,6 +1,7 @@
 """A training run of the choroid bundle."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -29,3 +30,12 @@ class ChoroidRun(TrainingRun):
             stages[REGION].share = 0
             stages[REGION].networks.pop(MODEL, None)
         super().__init__(bundle_root, stages, only=only, **settings)
+
+    def _begin(self) -> None:
+        region = self.networks[REGION]
+        untrained = deepcopy(region.state_dict())
+        super()._begin()
+        # Loading the segmenter for a run without its stage has filled the region network too.
+        if self.plan["from_scratch"] and REGION in self.budgets:
+            region.load_state_dict(untrained)
+            self._save_checkpoint({})
