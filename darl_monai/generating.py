@@ -51,12 +51,12 @@ class PairGenerator:
     @torch.no_grad()
     def refine(self, composite: Composite, rng: np.random.Generator) -> np.ndarray:
         """Path B's picture, from 0 to 1."""
-        image, mask, background = (torch.tensor(part, device=self.device)[None, None].float() for part in composite)
+        image, mask, background = (torch.tensor(part, device=self.device)[None, None].float() for part in composite[:3])
         background, mask = to_darl_image(background), to_darl_mask(mask)
         step = torch.tensor([rng.integers(DIFFUSION_STEPS)], device=self.device)
         noise = torch.tensor(rng.standard_normal(background.shape, np.float32), device=self.device)
         painted, _ = self.darl.generate(self.darl.add_noise(background, step, noise), step, mask)
-        return refine(image, painted, mask)[0, 0].clamp(0, 1).cpu().numpy()
+        return refine(image, painted.tanh(), mask)[0, 0].clamp(0, 1).cpu().numpy()
 
     def write(self, output_dir: str | Path, count: int, seed: int = 0) -> None:
         """Write images/ and labels/, as `train` and `evaluate` read them."""

@@ -6,6 +6,7 @@ import torch
 from darl_monai.modalities.framing import Framing, black_level, span
 from darl_monai.modalities.modality import Modality
 from darl_monai.modalities.precontrast import count_precontrast
+from darl_monai.modalities.subtraction import still_anatomy
 from darl_monai.synthesis.angiograms import compose_angiogram, degrade_angiogram
 
 MOST_BACKGROUNDS = 3
@@ -40,4 +41,6 @@ class Angiography(Modality):
 
     def backgrounds(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
         count = count_precontrast(frames)
+        if count == 0 and (anatomy := still_anatomy(frames, 0)) is not None:
+            return np.maximum(frames[:1], anatomy), 0
         return frames[: count : max(1, count // MOST_BACKGROUNDS)].copy(), count

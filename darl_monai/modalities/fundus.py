@@ -11,7 +11,7 @@ from darl_monai.synthesis.photographs import compose_photograph, degrade_photogr
 from vessel_monai.measure.field_of_view import field_of_view
 
 # The field's rim is blurred into the surround, and would pass for a vessel. In working pixels.
-_RIM = 7
+_RIM = 9
 _WIDER_THAN_VESSELS = 45
 
 
@@ -36,15 +36,18 @@ class Fundus(Modality):
         assert framing.field is not None
         grey = (framing.to_working(_green(pictures)) - framing.black).clamp_(min=0).cpu().numpy()
         field = cv2.resize(framing.field.view(np.uint8), framing.working_shape[::-1], interpolation=cv2.INTER_NEAREST)
-        inside = cv2.erode(field, np.ones((_RIM, _RIM), np.uint8))
+        inside = cv2.erode(field, np.ones((_RIM, _RIM), np.uint8), borderValue=(0,))
         filled = np.stack([_fill_surround(picture, inside) for picture in grey[:, 0]])
         return torch.from_numpy(filled)[:, None].to(pictures.device)
 
     def backgrounds(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
         """No photograph is free of vessels, so what is darker than its surroundings is lifted."""
-        level = cv2.medianBlur(frames[0], _WIDER_THAN_VESSELS).astype(np.float32)
-        darkness = (blur(level, 3) - blur(frames[0].astype(np.float32), 1)).clip(0)
-        return (frames[:1] + darkness).clip(0, 255).round().astype(np.uint8), 0
+        lifted, smooth = frames[0], blur(frames[0].astype(np.float32), 1.2)
+        # Where vessels crowd they darken the median itself, so it is taken again without them.
+        for _ in range(3):
+            level = blur(cv2.medianBlur(lifted, _WIDER_THAN_VESSELS).astype(np.float32), 3)
+            lifted = (frames[0] + (level - smooth).clip(0)).clip(0, 255).round().astype(np.uint8)
+        return lifted[None], 0
 
     def as_recorded(self, image: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """In colour, within a round field."""
@@ -59,7 +62,7 @@ def _green(pictures: torch.Tensor) -> torch.Tensor:
 
 def _fill_surround(picture: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Continue the picture smoothly beyond `inside`."""
-    if inside.all() or not inside.any():
+    if not inside.any():
         return picture
     shrunk = (max(1, inside.shape[1] // 4), max(1, inside.shape[0] // 4))
     weight, light = (

@@ -4,8 +4,6 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-_BLOCK = 4
-
 
 class LocalContrast(nn.Module):
     """Log intensity minus its wide blur, over a robust measure of the anatomy's contrast.
@@ -16,7 +14,7 @@ class LocalContrast(nn.Module):
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         log_image = torch.log(image / (image.mean(dim=(2, 3), keepdim=True) + 1e-12) + 0.15)
         # Blocks average the noise away, so that it does not set the scale.
-        blocks = F.avg_pool2d(log_image, _BLOCK)
+        blocks = F.avg_pool2d(log_image, 4)
         wide = F.avg_pool2d(blocks, 2)
         for _ in range(2):
             wide = F.avg_pool2d(wide, 7, stride=1, padding=3, count_include_pad=False)

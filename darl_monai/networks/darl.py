@@ -44,7 +44,10 @@ class DarlNetwork(nn.Module):
     def generate(
         self, noisy: torch.Tensor, step: torch.Tensor, mask: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Path A (equation 7) or, with a mask, path B (equation 8). Returns its output and the predicted noise."""
+        """Path A (equation 7) or, with a mask, path B (equation 8).
+
+        Returns its output before the tanh, and the predicted noise.
+        """
         predicted_noise = self.diffusion(noisy, step)
         return self.generator(torch.cat([noisy, predicted_noise], dim=1), mask), predicted_noise
 
@@ -58,4 +61,4 @@ class DarlNetwork(nn.Module):
         lattices = F.pixel_unshuffle(padded, 2)
         step = torch.zeros(len(image), dtype=torch.long, device=image.device)
         masks = torch.cat([self.generate(lattice, step)[0] for lattice in lattices.split(1, dim=1)], dim=1)
-        return torch.logit((F.pixel_shuffle(masks, 2)[:, :, :columns, :rows] + 1) / 2, eps=1e-6)
+        return 2 * F.pixel_shuffle(masks, 2)[:, :, :columns, :rows]  # (1 + tanh x) / 2 is the sigmoid of 2x

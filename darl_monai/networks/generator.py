@@ -47,7 +47,9 @@ class SpadeBlock(nn.Module):
 
 
 class Generator(nn.Module):
-    """From a noisy image and its predicted noise to a mask or, given a mask, to an angiogram; all from -1 to 1.
+    """From a noisy image and its predicted noise to a mask or, given a mask, to an angiogram.
+
+    Takes values from -1 to 1. The output is left for the caller's tanh, so that a loss can use it as logits.
 
     Args:
         width: channels at full resolution.
@@ -75,4 +77,4 @@ class Generator(nn.Module):
             features = block(features, layout)
         for block in self.up:
             features = block(F.interpolate(features, scale_factor=2.0), layout)
-        return torch.tanh(self.head(features))
+        return self.head(features)

@@ -1,6 +1,7 @@
 """X-ray composites: background × exp(−attenuation × path length through the vessels)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,9 +9,11 @@ from darl_monai.synthesis.composite import Composite
 from darl_monai.synthesis.coronary import catheter, coronary_tree, wire
 from darl_monai.synthesis.detector import collimator, record
 from darl_monai.synthesis.noise import blur, log_uniform, random_direction, smooth_field
-from darl_monai.synthesis.thorax import LAYER_COUNT, thorax_layer
+from darl_monai.synthesis.thorax import LAYER_COUNT, bone_edge_layer, thorax_layer
 from darl_monai.synthesis.tubes import Tubes, footprint, path_length
 from darl_monai.synthesis.views import random_view, take_view
+
+_SOFT_SHARE = 0.25
 
 
 def compose_angiogram(
@@ -26,24 +29,29 @@ def compose_angiogram(
     focus += whole_frame_share * (outline.position.mean() - focus)
     ostium = complex(size, size) / 2 - focus + rng.uniform(0, 90) * random_direction(rng)
 
-    contrast = log_uniform(rng, 0.2, 0.9)
+    soft = rng.random() < _SOFT_SHARE
+    contrast = log_uniform(rng, 0.3, 0.9) if soft else log_uniform(rng, 0.42, 1.1)
     attenuation = contrast / 12
     lumen = path_length(tree.moved(ostium), shape)
     # Scatter keeps thick layers of dye from growing as dark as Beer's law says.
     saturation = log_uniform(rng, 12, 50)
     dye = saturation * np.tanh(lumen / saturation) + _spilt_dye(rng, lumen, ostium)
-    dye *= np.exp(rng.uniform(0, 0.35) * smooth_field(rng, shape, 110))
+    dye *= np.exp(rng.uniform(0, 0.3) * smooth_field(rng, shape, 110))
+    # Near the catheter, dye and blood have not yet mixed.
+    dye *= 1 - rng.uniform(0, 0.6) * (lumen / 12 - 0.8).clip(0, 1) * smooth_field(rng, shape, 28).clip(0, 1)
     devices = path_length(_devices(rng, ostium, heading, size), shape)
-    mask = footprint(outline.moved(ostium), shape)
+    # A blurred vessel's shadow reaches well beyond its wall, and readers draw within it.
+    radius = np.maximum(0.7 * outline.radius, 1.7) if soft else np.maximum(outline.radius + 0.2, 1.9)
+    mask = footprint(replace(outline, radius=radius).moved(ostium), shape)
     if rng.random() < empty_share:
         dye, mask = dye * 0, mask * 0
 
     focal_blur = log_uniform(rng, 0.5, 1.5)
     anatomy = random_anatomy(rng, backgrounds, size) - attenuation * blur(devices, focal_blur)
     opening = collimator(rng, size)
-    image = record(rng, anatomy - attenuation * blur(dye, focal_blur), opening, contrast)
+    image = record(rng, anatomy - attenuation * blur(dye, focal_blur), opening, contrast, soft)
     before = (0.4 * np.exp(anatomy - anatomy.mean())).clip(0, 1)
-    return Composite(image, mask * (opening > 0.5), before)
+    return Composite(image, mask * (opening > 0.5), before, (devices > 1) * (1 - mask))
 
 
 def degrade_angiogram(
@@ -51,30 +59,34 @@ def degrade_angiogram(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same vessels in another chest, on another system. Also returns which pixels stay in the field."""
     size = len(image)
-    log_image = log_uniform(rng, 0.8, 2.0) * blur(np.log(image + 0.03), log_uniform(rng, 0.3, 1.3))
-    log_image += rng.uniform(0.1, 0.9) * random_anatomy(rng, backgrounds, size)
+    log_image = log_uniform(rng, 1.3, 2.8) * blur(np.log(image + 0.03), log_uniform(rng, 0.3, 1.0))
+    log_image += rng.uniform(0.1, 1.2) * random_anatomy(rng, backgrounds, size)
     opening = collimator(rng, size)
-    return record(rng, log_image, opening, contrast=0.25), opening > 0.5
+    return record(rng, log_image, opening, contrast=0.4), opening > 0.5
 
 
 def random_anatomy(rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> np.ndarray:
     """Log intensity of real pre-contrast frames and a drawn chest, mixed so that none can be learned by heart."""
 
-    def view_of(frame: np.ndarray) -> np.ndarray:
-        return take_view(frame, random_view(rng, frame.shape, size, zoom=(0.75, 1.5)), size)
+    def view_of(frame: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        return take_view(frame, random_view(rng, frame.shape, size, zoom=(0.7, 1.5), margin=0.55), size, mirrored)
 
-    drawn = view_of(thorax_layer(int(rng.integers(LAYER_COUNT))))
+    drawn = view_of(thorax_layer(int(rng.integers(LAYER_COUNT))), mirrored=True)
     anatomy = drawn * rng.uniform(0.15 if backgrounds else 0.6, 1.1)
-    for frame, strongest in zip(backgrounds, (1.8, 0.7), strict=False):
-        if rng.random() < 0.85:
-            # Mirrored at the frame's edge, a shutter would look like a long dark vessel.
-            frame = frame[len(frame) // 12 : -len(frame) // 12, frame.shape[1] // 12 : -frame.shape[1] // 12]
-        anatomy += strongest * rng.uniform(0.3, 1) * blur(np.log(view_of(frame) + 0.03), log_uniform(rng, 0.3, 1.2))
+    for frame, strongest in zip(backgrounds, (2.4, 0.9), strict=False):
+        # A negative is anatomy too, with other dark lines than the few frames have.
+        sign = -1 if rng.random() < 0.25 else 1
+        anatomy += (
+            sign * strongest * rng.uniform(0.3, 1) * blur(np.log(view_of(frame) + 0.03), log_uniform(rng, 0.3, 1.2))
+        )
     if rng.random() < 0.6:
         # Multi-scale processing lifts bone and lung detail of just a vessel's size.
         detail = blur(anatomy, log_uniform(rng, 1, 2.5)) - blur(anatomy, log_uniform(rng, 6, 20))
         anatomy += rng.uniform(0.3, 2.2) * (1 + 0.5 * smooth_field(rng, anatomy.shape, 130)).clip(0) * detail
-    return anatomy
+    if rng.random() < 0.5:
+        # End plates and rib edges: thin, sharp and nearly as dark as a small vessel.
+        anatomy += rng.uniform(0.08, 0.4) * view_of(bone_edge_layer(int(rng.integers(LAYER_COUNT))), mirrored=True)
+    return 0.55 * anatomy
 
 
 def _devices(rng: np.random.Generator, ostium: complex, heading: float, size: int) -> Tubes:

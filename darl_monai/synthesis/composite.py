@@ -11,3 +11,4 @@ class Composite(NamedTuple):
     image: np.ndarray
     mask: np.ndarray
     background: np.ndarray  # the same view without the vessels
+    decoys: np.ndarray  # 1 on what looks like a vessel and is none, such as a catheter

@@ -8,14 +8,15 @@ from darl_monai.synthesis.noise import log_uniform, smooth_curves
 from darl_monai.synthesis.trees import Habit, Sprouts, grow_tree
 from darl_monai.synthesis.tubes import Tubes
 
-# Thinner twigs are drawn, and left out of the mask as readers leave them out.
-_THINNEST_LABELLED = 1.5
+# Readers pass over twigs, and follow a real branch until it fades. Radii, in pixels.
+_THINNEST_BRANCH = 2.0
+_THINNEST_LABELLED = 1.35
 
 
 def coronary_tree(rng: np.random.Generator, heading: float) -> tuple[Tubes, Tubes]:
-    """Returns every vessel, and the outline of those that belong in the mask."""
+    """Returns every vessel, and those that belong in the mask."""
     trunk_count = rng.choice([1, 2, 3], p=[0.4, 0.4, 0.2])
-    radius = log_uniform(rng, 5.5, 13) * rng.uniform(0.7, 1, trunk_count)
+    radius = log_uniform(rng, 5, 13) * rng.uniform(0.7, 1, trunk_count)
     trunks = Sprouts(
         position=np.zeros(trunk_count, complex),
         heading=heading + rng.normal(0, 0.3, trunk_count),
@@ -26,19 +27,18 @@ def coronary_tree(rng: np.random.Generator, heading: float) -> tuple[Tubes, Tube
     )
     habit = Habit(
         bend=2.4 if trunk_count == 1 else 1.4,
-        winding=log_uniform(rng, 0.22, 0.8),
-        dipping=rng.uniform(0.2, 0.7),
-        branch_spacing=log_uniform(rng, 30, 80),
+        winding=log_uniform(rng, 0.13, 0.9),
+        dipping=rng.uniform(0.1, 0.6),
+        branch_spacing=log_uniform(rng, 35, 120),
         branch_ratio=(0.1, rng.uniform(0.5, 0.85)),
-        length_per_radius=rng.uniform(45, 80),
+        length_per_radius=rng.uniform(55, 100),
         narrowed=0.35,
         thinnest=0.55,
     )
-    tree, calibre = grow_tree(rng, trunks, habit)
+    tree, calibre, first_calibre = grow_tree(rng, trunks, habit)
     # Small vessels show more than their width explains: the dye arrives undiluted, and detectors boost fine detail.
-    tree = replace(tree, density=tree.density * (5 / calibre.clip(1.5)) ** rng.uniform(0, 0.7))
-    labelled = tree[calibre > _THINNEST_LABELLED]
-    return tree, replace(labelled, radius=np.maximum(labelled.radius + 0.1, 1.3))
+    tree = replace(tree, density=tree.density * (5 / calibre.clip(1.5)) ** rng.uniform(0.2, 0.75))
+    return tree, tree[(calibre > _THINNEST_LABELLED) & (first_calibre > _THINNEST_BRANCH)]
 
 
 def catheter(rng: np.random.Generator, tip: complex, heading: float) -> Tubes:
@@ -61,5 +61,5 @@ def wire(rng: np.random.Generator, start: complex) -> Tubes:
     heading = rng.uniform(0, 2 * np.pi) + rng.uniform(0.1, 0.6) * smooth_curves(rng, 1, length, 150)[0]
     position = np.exp(1j * heading).cumsum()
     radius = log_uniform(rng, 0.7, 4)
-    density = rng.uniform(1.5, 7) / radius
+    density = rng.uniform(3, 9) / radius
     return Tubes(position - position[length // 2] + start, np.full(length, radius), np.full(length, density))

@@ -20,19 +20,23 @@ def collimator(rng: np.random.Generator, size: int) -> np.ndarray:
     return 0.5 - 0.5 * np.tanh(outside / log_uniform(rng, 0.5, 6))
 
 
-def record(rng: np.random.Generator, log_image: np.ndarray, opening: np.ndarray, contrast: float) -> np.ndarray:
-    """Turns log intensity into a stored picture, 0 to 1. Noise is drawn relative to the vessels' `contrast`."""
+def record(
+    rng: np.random.Generator, log_image: np.ndarray, opening: np.ndarray, contrast: float, soft: bool = False
+) -> np.ndarray:
+    """Turns log intensity into a stored picture, 0 to 1. Noise is drawn relative to the vessels' `contrast`.
+
+    A `soft` picture is an image intensifier's, or was stored small.
+    """
     shape = log_image.shape
     shutter_is_physical = rng.random() < 0.5
     if shutter_is_physical:
         log_image = log_image - rng.uniform(0.3, 1.5) * (1 - opening)
     grain = blur(rng.standard_normal(shape, np.float32), log_uniform(rng, 0.35, 1.1))
-    log_image = log_image + contrast * log_uniform(rng, 0.01, 0.16) / float(grain.std()) * grain
+    log_image = log_image + contrast * log_uniform(rng, 0.02, 0.14) / float(grain.std()) * grain
     if rng.random() < 0.6:
         log_image = log_image + rng.uniform(0, 1) * (log_image - blur(log_image, log_uniform(rng, 1.5, 25)))
-    if rng.random() < 0.25:
-        # Image intensifiers, and frames stored small.
-        log_image = blur(log_image, rng.uniform(1.5, 3.6))
+    if soft:
+        log_image = blur(log_image, rng.uniform(1.6, 3.2))
         log_image += contrast * log_uniform(rng, 0.005, 0.04) * smooth_field(rng, shape, 2)
         log_image += rng.uniform(0, 0.3) * smooth_field(rng, shape, 200)
 
@@ -41,9 +45,9 @@ def record(rng: np.random.Generator, log_image: np.ndarray, opening: np.ndarray,
         image = np.tanh(1.3 * image)
     if not shutter_is_physical:
         image = opening * image + (1 - opening) * rng.uniform(0, 0.15)
-    if rng.random() < 0.12:
+    if not soft and rng.random() < 0.22:
         # Low-dose frames, whose noise hides all but the main vessels.
-        image = image + float(image.mean()) * contrast * log_uniform(rng, 0.2, 1.8) * rng.standard_normal(
+        image = image + float(image.mean()) * contrast * log_uniform(rng, 0.2, 1.5) * rng.standard_normal(
             shape, np.float32
         )
     return np.round(image.clip(0, 1) * 255) / 255

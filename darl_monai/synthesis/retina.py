@@ -12,14 +12,14 @@ from darl_monai.synthesis.tubes import Tubes
 
 _SHAPE = (512, 512)
 LAYER_COUNT = 64
-_THINNEST_LABELLED = 1.05
+_THINNEST_LABELLED = 1.15
 
 
 def retinal_tree(rng: np.random.Generator) -> tuple[Tubes, Tubes]:
-    """Arteries and veins that leave the optic disc, at the origin, in pairs. Returns them all, and the mask's outline."""
-    pairs = int(rng.integers(3, 6))
+    """Arteries and veins in pairs, from the optic disc at the origin. Returns them all, and the mask's outline."""
+    pairs = int(rng.integers(4, 8))
     directions = rng.uniform(0, 2 * np.pi) + 2 * np.pi * (np.arange(pairs) + rng.normal(0, 0.2, pairs)) / pairs
-    vein_radius = log_uniform(rng, 5.5, 10) * rng.uniform(0.45, 1, pairs)
+    vein_radius = log_uniform(rng, 5.5, 10) * rng.uniform(0.35, 1, pairs)
     count = 2 * pairs
     trunks = Sprouts(
         position=rng.normal(0, 12, count) + 1j * rng.normal(0, 12, count),
@@ -31,17 +31,17 @@ def retinal_tree(rng: np.random.Generator) -> tuple[Tubes, Tubes]:
     )
     habit = Habit(
         bend=0.9,
-        winding=log_uniform(rng, 0.15, 0.55),
+        winding=log_uniform(rng, 0.18, 0.6),
         dipping=0.15,
         branch_spacing=log_uniform(rng, 60, 130),
         branch_ratio=(0.2, 0.85),
-        length_per_radius=rng.uniform(65, 100),
+        length_per_radius=rng.uniform(75, 120),
         narrowed=0.05,
         thinnest=0.7,
     )
-    tree, calibre = grow_tree(rng, trunks, habit, generations=3)
+    tree, calibre, _ = grow_tree(rng, trunks, habit, generations=3)
     labelled = tree[calibre > _THINNEST_LABELLED]
-    return tree, replace(labelled, radius=np.maximum(labelled.radius + 0.35, 1.5))
+    return tree, replace(labelled, radius=np.maximum(labelled.radius - 0.1, 1.4))
 
 
 @lru_cache(maxsize=LAYER_COUNT)
@@ -50,7 +50,7 @@ def retina_layer(index: int) -> np.ndarray:
     rng = np.random.default_rng(index)
     layer = rng.uniform(0.02, 0.08) * clouds(rng, _SHAPE, 10, 250, slope=0.9)
     layer += log_uniform(rng, 0.004, 0.02) * clouds(rng, _SHAPE, 3, 14, slope=0.3)
-    for part, chance in ((_choroid, 0.45), (_sheen, 0.4), (_haemorrhages, 0.45), (_exudates, 0.45)):
+    for part, chance in ((_choroid, 0.45), (_sheen, 0.7), (_haemorrhages, 0.55), (_exudates, 0.45)):
         if rng.random() < chance:
             layer += part(rng)
     return layer
@@ -68,14 +68,14 @@ def _choroid(rng: np.random.Generator) -> np.ndarray:
 
 def _sheen(rng: np.random.Generator) -> np.ndarray:
     """Bright streaks of nerve fibres, and the reflexes of a young retina."""
-    streaks = _stretched(rng, 3, 14, rng.uniform(2, 8)).clip(0) * smooth_field(rng, _SHAPE, 70).clip(0)
-    return log_uniform(rng, 0.02, 0.1) * streaks
+    streaks = _stretched(rng, 3, log_uniform(rng, 7, 20), log_uniform(rng, 1.5, 10)) + 1
+    return log_uniform(rng, 0.04, 0.14) * streaks * (0.5 + smooth_field(rng, _SHAPE, 110)).clip(0, 1.3)
 
 
 def _haemorrhages(rng: np.random.Generator) -> np.ndarray:
-    blots = _stretched(rng, 5, log_uniform(rng, 14, 70), rng.uniform(1, 1.8)) - rng.uniform(1.5, 2.5)
+    blots = _stretched(rng, 5, log_uniform(rng, 14, 70), log_uniform(rng, 1, 3)) - rng.uniform(1.2, 2.4)
     dots = smooth_field(rng, _SHAPE, rng.uniform(5, 11)) - rng.uniform(2.2, 2.9)
-    return -log_uniform(rng, 0.08, 0.4) * blur(np.tanh(2 * blots.clip(0) + 3 * dots.clip(0)), rng.uniform(1, 2.5))
+    return -log_uniform(rng, 0.12, 0.8) * blur(np.tanh(2 * blots.clip(0) + 3 * dots.clip(0)), rng.uniform(1, 2.5))
 
 
 def _exudates(rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Vessel trees that taper, branch, wind and narrow. Sizes are pixels at the bundle's working size."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,25 +46,28 @@ class Habit:
     thinnest: float
 
 
-def grow_tree(
-    rng: np.random.Generator, trunks: Sprouts, habit: Habit, generations: int = 4
-) -> tuple[Tubes, np.ndarray]:
-    """Returns the tree, and each sample's calibre: the radius that it would have without a stenosis."""
-    parts, calibres, sprouts = [], [], trunks
+class Tree(NamedTuple):
+    """Tubes and, for each of their samples, the radius without a stenosis: there, and where its branch began."""
+
+    tubes: Tubes
+    calibre: np.ndarray
+    first_calibre: np.ndarray
+
+
+def grow_tree(rng: np.random.Generator, trunks: Sprouts, habit: Habit, generations: int = 4) -> Tree:
+    parts, sprouts = [], trunks
     for generation in range(generations):
         if len(sprouts.radius) == 0:
             break
-        tubes, heading, calibre = _grow(rng, sprouts, habit, tip_ratio=0.75 if generation == 0 else 0.5)
-        parts.append(tubes)
-        calibres.append(calibre)
-        sprouts = _side_branches(rng, tubes, heading, calibre, habit)
-    return Tubes.join(parts), np.concatenate(calibres)
+        part, heading = _grow(rng, sprouts, habit, tip_ratio=0.75 if generation == 0 else 0.5)
+        parts.append(part)
+        sprouts = _side_branches(rng, part.tubes, heading, part.calibre, habit)
+    tubes, calibres, first_calibres = zip(*parts, strict=True)
+    return Tree(Tubes.join(tubes), np.concatenate(calibres), np.concatenate(first_calibres))
 
 
-def _grow(
-    rng: np.random.Generator, sprouts: Sprouts, habit: Habit, tip_ratio: float
-) -> tuple[Tubes, np.ndarray, np.ndarray]:
-    """Grows a whole generation at once, a branch to a row."""
+def _grow(rng: np.random.Generator, sprouts: Sprouts, habit: Habit, tip_ratio: float) -> tuple[Tree, np.ndarray]:
+    """Grows a whole generation at once, a branch to a row. Also returns each sample's heading."""
     count, longest = len(sprouts.radius), int(sprouts.length.max()) + 1
     along = np.arange(longest, dtype=np.float32)
     share = np.minimum(along / sprouts.length[:, None].astype(np.float32), 1)
@@ -76,21 +80,24 @@ def _grow(
 
     # The last fifth runs out to a thread, so that no vessel ends bluntly.
     taper = (1 - (1 - tip_ratio * each(0.4, 1.1)) * share ** each(0.6, 1.5)) * np.minimum(1, 0.25 + 3.75 * (1 - share))
-    calibre = sprouts.radius[:, None].astype(np.float32) * taper * (1 + each(0.02, 0.1) * curves(14))
+    calibre = sprouts.radius[:, None].astype(np.float32) * taper * (1 + each(0.01, 0.09) * curves(18))
     stenosis = np.exp(-(((share - each(0.05, 0.7)) * sprouts.length[:, None] / each(5, 22)) ** 2))
     radius = calibre * (1 - (each(0, 1) < habit.narrowed) * each(0.25, 0.82) * stenosis)
 
     # Thick vessels are too stiff for short swings.
-    swings = 0.6 * curves(55) + curves(22) * np.minimum(1, 4.5 / calibre) + curves(10) * np.minimum(1, 5 / calibre**2)
+    swings = (
+        curves(55) + curves(24) * np.minimum(1, 4 / calibre) + each(0, 1.2) * curves(11) * np.minimum(1, 4 / calibre**2)
+    )
     turn = habit.bend * rng.standard_normal((count, 1), np.float32) * share + habit.winding * each(0.4, 1.5) * swings
     heading = sprouts.heading[:, None] + turn - turn[:, :1] * np.exp(-along / 20)
     step = np.cos((habit.dipping * (0.85 * curves(45) + 0.5 * curves(14))).clip(-1.25, 1.25)) * np.exp(1j * heading)
     position = sprouts.position[:, None] + step.cumsum(axis=1)
 
     emerged = (along / (sprouts.buried[:, None] + 1) - 0.4).clip(0, 1)
-    density = sprouts.density[:, None] * emerged * np.exp(each(0.03, 0.2) * curves(45) + each(-0.4, 0.4) * share)
+    density = sprouts.density[:, None] * emerged * np.exp(each(0.03, 0.2) * curves(45) + each(-0.3, 0.4) * share)
     alive = share < 1
-    return Tubes(position[alive], radius[alive], density[alive]), heading[alive], calibre[alive]
+    tubes = Tubes(position[alive], radius[alive], density[alive])
+    return Tree(tubes, calibre[alive], np.repeat(sprouts.radius, alive.sum(axis=1))), heading[alive]
 
 
 def _side_branches(

@@ -23,6 +23,8 @@ def random_view(
     return np.column_stack([axes, centre - axes.sum(axis=1) * size / 2])
 
 
-def take_view(frame: np.ndarray, view: np.ndarray, size: int) -> np.ndarray:
+def take_view(frame: np.ndarray, view: np.ndarray, size: int, mirrored: bool = False) -> np.ndarray:
+    """Beyond the frame its edge goes on. Only texture is `mirrored`: a shutter and its mirror image make a vessel."""
+    border = cv2.BORDER_REFLECT_101 if mirrored else cv2.BORDER_REPLICATE
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(frame, view, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT_101)
+    return cv2.warpAffine(frame, view, (size, size), flags=flags, borderMode=border)

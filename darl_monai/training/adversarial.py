@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from darl_monai.networks.anchoring import refine, to_darl_image, to_darl_mask
 from darl_monai.networks.darl import ANGIOGRAM_STEPS, DIFFUSION_STEPS, DarlNetwork
 from darl_monai.networks.discriminator import Discriminator, ReplayPool
+from darl_monai.training.losses import segmentation_loss
 from vessel_monai.errors import InputError
 
 PAPER_WEIGHTS = {"diffusion": 1.0, "cycle": 5.0, "mask_adversarial": 0.2, "image_adversarial": 0.2}
@@ -29,7 +30,7 @@ class AdversarialLearning:
         discriminator_width: of both PatchGANs.
         learning_rate: of Adam, for every network.
         loss_weights: changes to the paper's `PAPER_WEIGHTS`.
-        cycle_loss: "l1" or "cross_entropy".
+        cycle_loss: "l1"; or "cross_entropy", with Dice, under which a narrow path A does not collapse to no vessels.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class AdversarialLearning:
 
         noise = torch.randn_like(background)
         painted, predicted_noise = self.darl.generate(self.darl.add_noise(background, any_step, noise), any_step, mask)
+        painted = painted.tanh()
         if anchored:
             made["refined"] = refine(batch["composite"], painted, mask)
             painted = to_darl_image(made["refined"])
@@ -94,10 +96,9 @@ class AdversarialLearning:
         # With a gradient, the cycle would reward path B for making its vessels easy to find.
         both, steps = torch.cat([real, painted.detach() if anchored else painted]), early.repeat(2)
         masks, _ = self.darl.generate(self.darl.add_noise(both, steps, torch.randn_like(both)), steps)
-        made["fake_mask"], made["recovered"] = masks.chunk(2)
-        return {"diffusion": F.mse_loss(predicted_noise, noise), "cycle": self._cycle(made["recovered"], mask)}, made
-
-    def _cycle(self, recovered: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        made["fake_mask"], made["recovered"] = masks.tanh().chunk(2)
         if self.cycle_loss == "l1":
-            return F.l1_loss(recovered, mask)
-        return F.binary_cross_entropy_with_logits(torch.logit((recovered.float() + 1) / 2, 1e-6), (mask + 1) / 2)
+            cycle = F.l1_loss(made["recovered"], mask)
+        else:
+            cycle = segmentation_loss(2 * masks[len(real) :], (mask + 1) / 2)
+        return {"diffusion": F.mse_loss(predicted_noise, noise), "cycle": cycle}, made

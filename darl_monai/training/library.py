@@ -12,6 +12,7 @@ import torch
 
 from darl_monai.modalities import Modality
 from darl_monai.modalities.framing import as_pictures
+from darl_monai.modalities.precontrast import dark_line_energy
 from vessel_monai.io import read_label, read_scan
 from vessel_monai.io.likeness import neighbours_look_alike
 from vessel_monai.io.series import group_scans
@@ -23,6 +24,7 @@ BACKGROUND_FOLDER = "backgrounds"
 # Neighbouring frames say much the same, so a long unlabelled cine is thinned to this many.
 MOST_FRAMES = 64
 _FRAMES_AT_ONCE = 16
+_EMPTY_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class WorkingScan:
     """Arrays are uint8, (frame, row, column), from 0 to 255. The first `empty_frames` show no vessel."""
 
     frames: np.ndarray
+    interest: np.ndarray  # each frame's chance of being drawn
     backgrounds: np.ndarray
     empty_frames: int
     labels: np.ndarray | None
@@ -84,7 +87,16 @@ class Library:
         frames = _as_bytes(grey / grey.max().clamp(min=1e-12))
         labels = _as_bytes(framing.to_working(as_pictures(read_label(item["label"])))) if "label" in item else None
         backgrounds, empty = (frames, len(frames)) if _role(item) == "background" else self.modality.backgrounds(frames)
-        return WorkingScan(frames, backgrounds, empty, labels)
+        interest = _interest(frames, empty) if _role(item) == "run" else np.ones(len(frames))
+        return WorkingScan(frames, interest / interest.sum(), backgrounds, empty, labels)
+
+
+def _interest(frames: np.ndarray, empty: int) -> np.ndarray:
+    """Well-filled frames and empty ones teach most. A teacher is least sure of those between."""
+    energy = np.array([dark_line_energy(frame) for frame in frames])
+    interest = ((energy - energy.min()) / (np.ptp(energy) + 1e-12)) ** 3 + 1e-6
+    interest[:empty] = _EMPTY_SHARE * interest.sum() / max(1, empty)
+    return interest
 
 
 def _as_bytes(pictures: torch.Tensor) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from darl_monai.modalities import Modality
+from darl_monai.modalities.subtraction import still_anatomy, subtract
 from darl_monai.synthesis.fractals import fractal_mask
 from darl_monai.synthesis.views import random_view, take_view
 from darl_monai.training.library import Library, WorkingScan
@@ -21,12 +22,13 @@ class DarlSamples(SampleStream):
 
     | Key | Content |
     |---|---|
-    | `context` | A real view with `margin` more pixels on each side |
+    | `context` | A real view with `margin` more pixels on each side; from a run, with the still anatomy faded |
     | `real` | Its centre, made harder |
     | `in_field` | Where that still shows the anatomy |
     | `label`, `known` | The real view's truth, and 1 if that is known: from a label, or as a pre-contrast frame |
     | `background`, `mask` | A view without vessels, and drawn vessels |
     | `composite` | The two together, by the modality's physics |
+    | `decoys` | Where that shows a catheter or a wire |
 
     Args:
         data: training items, as for `SampleStream`.
@@ -61,8 +63,7 @@ class DarlSamples(SampleStream):
     def sample(self, index: int, rng: np.random.Generator) -> dict[str, Any]:
         backgrounds = self.library.draw_backgrounds(index, rng, self.background_count)
         scan = self._draw_scan(index, rng)
-        # The later of two draws, since a run's first frames have little dye.
-        frame = int(rng.integers(len(scan.frames), size=2 if scan.labels is None else 1).max())
+        frame = int(rng.choice(len(scan.frames), p=scan.interest))
         make = self._as_published if self.shapes == "fractals" else self._with_physics
         parts = make(rng, scan, frame, backgrounds)
         return {name: np.asarray(part, np.float32)[None] for name, part in parts.items()}
@@ -79,9 +80,11 @@ class DarlSamples(SampleStream):
     ) -> dict[str, Any]:
         outer = self.size + 2 * self.margin
         centre = (slice(self.margin, self.margin + self.size),) * 2
-        view = random_view(rng, scan.frames.shape[1:], outer, zoom=(0.8, 1.25), margin=0.4 * self.size / outer)
-        context = take_view(scan.frames[frame].astype(np.float32) / 255, view, outer)
+        view = random_view(rng, scan.frames.shape[1:], outer, zoom=(0.8, 1.25), margin=0.5 * self.size / outer)
+        context = take_view(scan.frames[frame], view, outer).astype(np.float32) / 255
         real, in_field = self.modality.degrade(rng, context[centre], backgrounds)
+        if (anatomy := still_anatomy(scan.frames, frame)) is not None:
+            context = subtract(context, take_view(anatomy, view, outer).astype(np.float32) / 255)
         label = np.zeros_like(real) if scan.labels is None else take_view(scan.labels[frame], view, outer)[centre] / 255
         composite = self.modality.compose(rng, backgrounds, self.size)
         return {
@@ -93,6 +96,7 @@ class DarlSamples(SampleStream):
             "background": composite.background,
             "mask": composite.mask,
             "composite": composite.image,
+            "decoys": composite.decoys,
         }
 
     def _as_published(

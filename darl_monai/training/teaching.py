@@ -8,10 +8,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from darl_monai.training.adversarial import Tensors, Update
+from darl_monai.training.losses import segmentation_loss
 from darl_monai.training.pseudo_labels import pseudo_label
 from vessel_monai.muon import MuonWithAdam
 
-_AVERAGING = 0.99
+_AVERAGING = 0.995
+_LABELLED_WEIGHT = 4.0
 
 
 class Teaching:
@@ -21,7 +23,9 @@ class Teaching:
         segmenter: holds the average.
         learning_rate: of Muon.
         apprenticeship: steps in which a new segmenter learns from synthetic pairs alone, before it may teach.
+        real_samples: how many of a batch's real views are used.
         real_weight: of the loss on real pictures, beside 1 for synthetic ones.
+        decoy_weight: how much more a mistake counts on a catheter.
         path_a_share: of path A's mask in a real picture's target.
         threshold: the teacher's probability that counts as half a vessel.
         shortest_tree: the teacher's pieces that span fewer working pixels count as background.
@@ -31,19 +35,25 @@ class Teaching:
         self,
         segmenter: nn.Module,
         learning_rate: float = 0.015,
-        apprenticeship: int = 400,
-        real_weight: float = 1.0,
-        path_a_share: float = 0.15,
-        threshold: float = 0.55,
-        shortest_tree: int = 96,
+        apprenticeship: int = 2000,
+        real_samples: int | None = 1,
+        real_weight: float = 0.5,
+        decoy_weight: float = 1.0,
+        path_a_share: float = 0.1,
+        threshold: float = 0.7,
+        shortest_tree: int = 128,
     ) -> None:
         self.segmenter, self.student = segmenter, copy.deepcopy(segmenter)
         self.apprenticeship, self.real_weight, self.path_a_share = apprenticeship, real_weight, path_a_share
+        self.real_samples, self.decoy_weight = real_samples, decoy_weight
         self.threshold, self.shortest_tree = threshold, shortest_tree
         self.optimizers = {"segmenter": MuonWithAdam(self.student, learning_rate)}
         self.experience = 0
 
-    def start(self) -> None:
+    def start(self, has_labels: bool) -> None:
+        if has_labels:
+            # Labels need no teacher, and outweigh anything synthetic.
+            self.apprenticeship, self.real_samples, self.real_weight = 0, None, _LABELLED_WEIGHT
         self.student.load_state_dict(self.segmenter.state_dict())
         # Batch norm counts the steps of all earlier runs.
         self.experience = max(int(buffer) for buffer in self.segmenter.buffers() if not buffer.is_floating_point())
@@ -53,14 +63,16 @@ class Teaching:
         synthetic = batch["composite"]
         if made:
             synthetic = torch.cat([made["refined"], synthetic[len(made["refined"]) :]])
+        weight = 1 + self.decoy_weight * batch["decoys"]
         self.student.train()
         if self.experience < self.apprenticeship or not self.real_weight:
-            losses = {"synthetic": segmentation_loss(self.student(synthetic), batch["mask"])}
+            losses = {"synthetic": segmentation_loss(self.student(synthetic), batch["mask"], weight)}
         else:
-            target = self.real_target(batch, made)
-            on_synthetic, on_real = self.student(torch.cat([synthetic, batch["real"]])).chunk(2)
+            real = {name: part[: self.real_samples] for name, part in batch.items()}
+            target = self.real_target(real, made)
+            on_synthetic, on_real = self.student(torch.cat([synthetic, real["real"]])).split(len(synthetic))
             losses = {
-                "synthetic": segmentation_loss(on_synthetic, batch["mask"]),
+                "synthetic": segmentation_loss(on_synthetic, batch["mask"], weight),
                 "real": segmentation_loss(on_real, target),
             }
         update("segmenter", losses["synthetic"] + self.real_weight * losses.get("real", 0))
@@ -75,7 +87,7 @@ class Teaching:
         guess = guess[:, :, margin : margin + size, margin : margin + size]
         if made:
             path_a = F.interpolate((made["fake_mask"].float() + 1) / 2, scale_factor=2.0, mode="bilinear")
-            guess[: len(path_a)].lerp_(path_a, self.path_a_share)
+            guess[: len(path_a)].lerp_(path_a[: len(guess)], self.path_a_share)
         return torch.lerp(guess, batch["label"], batch["known"]) * batch["in_field"]
 
     @torch.no_grad()
@@ -88,11 +100,3 @@ class Teaching:
                 average.lerp_(now, weight)
             else:
                 average.copy_(now)
-
-
-def segmentation_loss(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy, and Dice over the whole batch, which stays defined when a view has no vessel."""
-    logits = logits.float()
-    probability = logits.sigmoid()
-    dice = (2 * (probability * target).sum() + 200) / (probability.sum() + target.sum() + 200)
-    return 2 * F.binary_cross_entropy_with_logits(logits, target) + 1 - dice

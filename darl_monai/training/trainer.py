@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from darl_monai.training.adversarial import AdversarialLearning, Tensors
+from darl_monai.training.samples import DarlSamples
 from darl_monai.training.teaching import Teaching
 from vessel_monai.training import BudgetedTrainer
 
@@ -20,12 +21,14 @@ class DarlTrainer(BudgetedTrainer):
         teaching: the segmenter's. Without it, DARL's path A is the bundle's network, as in the paper.
         adversarial_every: DARL's networks learn in one of this many steps.
         adversarial_samples: how many of that step's samples they see.
+        dataset: the samples.
         options: of `BudgetedTrainer`.
     """
 
     def __init__(
         self,
         adversarial: AdversarialLearning,
+        dataset: DarlSamples,
         teaching: Teaching | None = None,
         adversarial_every: int = 1,
         adversarial_samples: int = 1,
@@ -33,6 +36,7 @@ class DarlTrainer(BudgetedTrainer):
     ) -> None:
         self.adversarial, self.teaching = adversarial, teaching
         self.adversarial_every, self.adversarial_samples = adversarial_every, adversarial_samples
+        self.has_labels = dataset.library.has_labels
         networks: dict[str, nn.Module] = {"model": adversarial.darl, "discriminators": adversarial.discriminators}
         optimizers: dict[str, torch.optim.Optimizer] = dict(adversarial.optimizers)
         extras: dict[str, Any] = dict(adversarial.pools)
@@ -40,11 +44,11 @@ class DarlTrainer(BudgetedTrainer):
             networks |= {"model": teaching.segmenter, "darl": adversarial.darl}
             optimizers |= teaching.optimizers
             extras["student"] = teaching.student
-        super().__init__(networks=networks, optimizers=optimizers, extras=extras, **options)
+        super().__init__(dataset=dataset, networks=networks, optimizers=optimizers, extras=extras, **options)
 
     def prepare(self) -> None:
         if self.teaching:
-            self.teaching.start()
+            self.teaching.start(self.has_labels)
 
     def step(self, batch: Tensors) -> dict[str, torch.Tensor]:
         losses: Mapping[str, torch.Tensor] = {}
