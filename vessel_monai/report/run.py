@@ -9,6 +9,8 @@ from vessel_monai.report.cards import card_path
 from vessel_monai.report.page import Row, write_page
 
 REPORT_NAME = "report.html"
+# The sectors have a table of their own.
+NOT_LISTED = ("format_version", "weights_sha256", "etdrs_")
 TITLES = {"angio": "Angiograms", "fundus": "Fundus photographs", "choroid": "Choroid"}
 # A column is shown if some case has a value for it, and one in pixels only if some case has no other.
 COLUMNS = {

@@ -144,9 +144,13 @@ function drawMap({ title, image, colours, ends }, card, viewer) {
     svg("image", { href: image, width, height, preserveAspectRatio: "none" }), cursor);
   if (card.grid) {
     const spokes = [[1, 1], [1, -1], [-1, 1], [-1, -1]].map(([x, y]) => `M${x * 0.354} ${y * 0.354}L${x * 2.121} ${y * 2.121}`).join("");
-    const grid = svg("g", { class: "guide", transform: `translate(${(card.fovea.column + 0.5) * across} ${(card.fovea.b_scan + 0.5) * between})` },
-      [0.5, 1.5, 3].map(r => svg("circle", { r })), svg("path", { d: spokes }),
-      [[0, -1], [1, 0], [0, 1], [-1, 0]].map(([x, y], i) => svg("text", { transform: `translate(${2.25 * x} ${2.25 * y}) scale(${width / 240})` }, card.grid[i])));
+    const centre = [(card.fovea.column + 0.5) * across, (card.fovea.b_scan + 0.5) * between], em = width / 240;
+    // A name stands in its outer sector, or as near to it as a small scan allows.
+    const within = (offset, axis, margin) => Math.min(Math.max(offset, margin - centre[axis]), [width, height][axis] - margin - centre[axis]);
+    const names = [[0, -2.25], [2.25, 0], [0, 2.25], [-2.25, 0]].map(([x, y], i) =>
+      svg("text", { transform: `translate(${within(x, 0, 28 * em)} ${within(y, 1, 8 * em)}) scale(${em})` }, card.grid[i]));
+    const grid = svg("g", { class: "guide", transform: `translate(${centre})` },
+      [0.5, 1.5, 3].map(r => svg("circle", { r })), svg("path", { d: spokes }), names);
     drawing.append(grid);
   }
   const scale = html("div", { class: "scale" });
