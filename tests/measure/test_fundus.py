@@ -14,6 +14,7 @@ BARS = ((np.abs(DOWN - 100) <= 2) | (np.abs(DOWN - 200) <= 4)) & (np.abs(ACROSS 
 def photograph(surround):
     shade = cv2.GaussianBlur(1 - 0.3 * BARS, (0, 0), 0.8) + np.random.default_rng(0).normal(0, 0.01, BARS.shape)
     image = np.where(FIELD, np.reshape((190, 100, 40), (3, 1, 1)) * shade, surround)
+    image[:, 318:338, 48:68] = np.reshape((190, 100, 40), (3, 1, 1))  # the camera's tab
     image[:, 5:50, 150:160] = 255 - surround  # a caption
     return image
 
@@ -28,10 +29,18 @@ def test_density_counts_the_field_of_view_only(surround):
     assert result["mean_calibre_um"] is None
 
 
+def test_the_field_leaves_out_the_tab_and_the_caption():
+    (field,) = MeasureFundusd()({"image": photograph(0), "pred": BARS[None]})["field_of_view"]
+    assert np.hypot(ACROSS - 220, DOWN - 160)[field].max() < 155
+    assert np.hypot(ACROSS - 220, DOWN - 160)[~field].min() > 147
+
+
 def test_a_crop_without_surround_is_all_field():
     crop = np.s_[..., 130:310, 80:230]
     result = MeasureFundusd()({"image": photograph(0)[crop], "pred": BARS[None][crop]})["result"]
     assert result["field_of_view_area_px"] == 180 * 150
+    grey = MeasureFundusd()({"image": photograph(0)[1:2][crop], "pred": BARS[None][crop]})["result"]
+    assert "no round field" in grey["doubts"][0] and "no round field" not in result["doubts"][0]
 
 
 def test_an_empty_mask_has_no_calibre_and_is_doubtful():

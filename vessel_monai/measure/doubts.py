@@ -29,10 +29,13 @@ def angiogram_doubts(image: np.ndarray, fraction: float, tree: Tree, colourfulne
     return unlike({"it is in colour": colourfulness > MOST_COLOUR} | signs)
 
 
-def fundus_doubts(image: np.ndarray, tree: Tree, result: Result) -> list[str]:
+def fundus_doubts(image: np.ndarray, tree: Tree, result: Result, is_colour: bool) -> list[str]:
     is_sparse = result["centreline_length_px"] < LEAST_RETINAL_LENGTH * result["field_of_view_diameter_px"]
     signs = _shared_signs(image, result["vessel_density"], tree, FUNDUS_BRIGHTNESS)
-    return unlike({"it shows fewer vessels than a retina has": is_sparse} | signs)
+    is_plain = not is_colour and result["field_of_view_area_px"] == image.size
+    return unlike(
+        {"it is grey with no round field": is_plain, "it shows fewer vessels than a retina has": is_sparse} | signs
+    )
 
 
 def _shared_signs(image: np.ndarray, fraction: float, tree: Tree, most_brightness: float) -> dict[str, bool]:

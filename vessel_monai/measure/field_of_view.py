@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 WORKING_SIDE = 600
+TAB_SIZE = 0.08
 
 
 def field_of_view(image: np.ndarray) -> np.ndarray:
@@ -30,11 +31,23 @@ def field_of_view(image: np.ndarray) -> np.ndarray:
     brightness = float(np.median(small[:, middle[0], middle[1]].max(axis=0)))
     if contrast <= 0.3 * brightness or np.sort(np.abs(corners - surround).max(axis=1))[2] > 0.15 * contrast:
         return whole
-    lit = cv2.morphologyEx((difference > 0.2 * contrast).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    # Against an even surround, even the retina's dark rim shows.
+    unevenness = np.median([np.percentile(difference[across, down], 95) for across in ends for down in ends])
+    threshold = np.clip(8 * unevenness, 0.08 * contrast, 0.2 * contrast)
+    lit = cv2.morphologyEx((difference > threshold).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return whole
-    hull = cv2.convexHull(max(outlines, key=cv2.contourArea))
+    outline = max(outlines, key=cv2.contourArea)
+    # Shrinking the piece and growing its hull again takes off the tab by which some cameras mark the top right.
+    margin = int(TAB_SIZE * min(cv2.boundingRect(outline)[2:]))
+    piece = cv2.drawContours(np.zeros_like(lit), [outline], -1, (1,), cv2.FILLED)
+    core = cv2.distanceTransform(piece, cv2.DIST_L2, cv2.DIST_MASK_5) > margin
+    cores, _ = cv2.findContours(core.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not cores:
+        return whole
+    hull = cv2.convexHull(np.concatenate(cores)) * step + step // 2
     field = np.zeros(whole.shape, np.uint8)
-    cv2.fillConvexPoly(field, hull * step + step // 2, 1)
+    cv2.fillConvexPoly(field, hull, (1,))
+    cv2.polylines(field, [hull], True, (1,), max(2 * margin * step, 1))
     return field.view(bool)

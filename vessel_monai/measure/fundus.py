@@ -17,7 +17,11 @@ HISTOGRAM_BINS = 24
 
 
 def measure_fundus(
-    image: np.ndarray, mask: np.ndarray, field: np.ndarray, spacing: tuple[float, ...] | None = None
+    image: np.ndarray,
+    mask: np.ndarray,
+    field: np.ndarray,
+    spacing: tuple[float, ...] | None = None,
+    is_colour: bool = True,
 ) -> Result:
     """Measure the vessels of an (X, Y) mask within `field`. `image` is the green channel, or a grey photograph."""
     mask = mask & field
@@ -39,7 +43,7 @@ def measure_fundus(
         **tree_totals(tree, spacing),
         "calibre_histogram": {"edges_px": series(edges, 2), "length_px": (counts * tree.pitch).tolist()},
     }
-    return result | {"doubts": fundus_doubts(image, tree, result)}
+    return result | {"doubts": fundus_doubts(image, tree, result, is_colour)}
 
 
 def fractal_dimension(points: np.ndarray, extent: float) -> float:

@@ -34,9 +34,8 @@ class MeasureFundusd(Transform):
             raise InputError(f"a fundus photograph is one picture, but this has {mask.shape[2]} frames")
         image, mask = image.reshape(image.shape[:3]), mask.reshape(mask.shape[:2])
         field = field_of_view(image)
-        return _with(data, measure_fundus(_grey(image), mask, field, _spacing(data, 2))) | {
-            "field_of_view": field[None]
-        }
+        measured = measure_fundus(_grey(image), mask, field, _spacing(data, 2), is_colour=len(image) == 3)
+        return _with(data, measured) | {"field_of_view": field[None]}
 
 
 class MeasureChoroidd(Transform):

@@ -50,9 +50,7 @@ def _row(output_dir: Path, name: str) -> Row:
     facts = {
         key: " × ".join(map(str, value)) if key.endswith(("shape", "spacing_mm")) else value
         for key, value in result.items()
-        if value is not None
-        and not key.startswith(("format_version", "etdrs_"))
-        and not _has_physical_twin(result, key)
+        if value is not None and not key.startswith(NOT_LISTED) and not _has_physical_twin(result, key)
     }
     facts = {key: value for key, value in facts.items() if not isinstance(value, (list, dict))}
     doubts = result.get("doubts", ())
