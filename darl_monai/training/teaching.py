@@ -35,12 +35,12 @@ class Teaching:
         self,
         segmenter: nn.Module,
         learning_rate: float = 0.015,
-        apprenticeship: int = 2000,
+        apprenticeship: int = 3000,
         real_samples: int | None = 1,
         real_weight: float = 0.5,
         decoy_weight: float = 1.0,
         path_a_share: float = 0.1,
-        threshold: float = 0.7,
+        threshold: float = 0.6,
         shortest_tree: int = 128,
     ) -> None:
         self.segmenter, self.student = segmenter, copy.deepcopy(segmenter)
