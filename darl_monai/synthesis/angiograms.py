@@ -14,6 +14,8 @@ from darl_monai.synthesis.tubes import Tubes, footprint, path_length
 from darl_monai.synthesis.views import random_view, take_view
 
 _SOFT_SHARE = 0.25
+# Without them, any smooth vessel would be taken for a catheter.
+_PLAIN_SHARE = 0.12
 
 
 def compose_angiogram(
@@ -22,7 +24,8 @@ def compose_angiogram(
     """A square part of a 512-pixel angiogram. `empty_share` of them show no dye."""
     shape = (size, size)
     heading = rng.uniform(0, 2 * np.pi)
-    tree, outline = coronary_tree(rng, heading)
+    plain = rng.random() < _PLAIN_SHARE
+    tree, outline = coronary_tree(rng, heading, plain)
     # Views centre on thick vessels more often than on twigs, and sometimes on the catheter's tip.
     focus = rng.choice(outline.position, p=outline.radius / outline.radius.sum()) * (rng.random() < 0.8)
     whole_frame_share = min(1, max(0, size / 256 - 1))
@@ -39,7 +42,7 @@ def compose_angiogram(
     dye *= np.exp(rng.uniform(0, 0.3) * smooth_field(rng, shape, 110))
     # Near the catheter, dye and blood have not yet mixed.
     dye *= 1 - rng.uniform(0, 0.6) * (lumen / 12 - 0.8).clip(0, 1) * smooth_field(rng, shape, 28).clip(0, 1)
-    devices = path_length(_devices(rng, ostium, heading, size), shape)
+    devices = path_length(_devices(rng, ostium, heading, size), shape) * (not plain)
     # A blurred vessel's shadow reaches well beyond its wall, and readers draw within it.
     radius = np.maximum(0.7 * outline.radius, 1.7) if soft else np.maximum(outline.radius + 0.2, 1.9)
     mask = footprint(replace(outline, radius=radius).moved(ostium), shape)
@@ -47,7 +50,8 @@ def compose_angiogram(
         dye, mask = dye * 0, mask * 0
 
     focal_blur = log_uniform(rng, 0.5, 1.5)
-    anatomy = random_anatomy(rng, backgrounds, size) - attenuation * blur(devices, focal_blur)
+    anatomy = random_anatomy(rng, backgrounds, size) * (rng.random() if plain else 1)
+    anatomy -= attenuation * blur(devices, focal_blur)
     opening = collimator(rng, size)
     image = record(rng, anatomy - attenuation * blur(dye, focal_blur), opening, contrast, soft)
     before = (0.4 * np.exp(anatomy - anatomy.mean())).clip(0, 1)

@@ -13,8 +13,8 @@ _THINNEST_BRANCH = 2.0
 _THINNEST_LABELLED = 1.35
 
 
-def coronary_tree(rng: np.random.Generator, heading: float) -> tuple[Tubes, Tubes]:
-    """Returns every vessel, and those that belong in the mask."""
+def coronary_tree(rng: np.random.Generator, heading: float, plain: bool = False) -> tuple[Tubes, Tubes]:
+    """Returns every vessel, and those that belong in the mask. A `plain` tree is as smooth as a graft or a phantom."""
     trunk_count = rng.choice([1, 2, 3], p=[0.4, 0.4, 0.2])
     radius = log_uniform(rng, 5, 13) * rng.uniform(0.7, 1, trunk_count)
     trunks = Sprouts(
@@ -35,6 +35,9 @@ def coronary_tree(rng: np.random.Generator, heading: float) -> tuple[Tubes, Tube
         narrowed=0.35,
         thinnest=0.55,
     )
+    if plain:
+        trunks = replace(trunks, radius=radius * rng.uniform(0.5, 1))
+        habit = replace(habit, winding=rng.uniform(0.02, 0.25), dipping=0, branch_spacing=150, unevenness=0)
     tree, calibre, first_calibre = grow_tree(rng, trunks, habit)
     # Small vessels show more than their width explains: the dye arrives undiluted, and detectors boost fine detail.
     tree = replace(tree, density=tree.density * (5 / calibre.clip(1.5)) ** rng.uniform(0.2, 0.75))

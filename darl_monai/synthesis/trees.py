@@ -34,6 +34,7 @@ class Habit:
         length_per_radius: a side branch's typical length over its radius.
         narrowed: share of the branches that have a stenosis.
         thinnest: no branch starts with a smaller radius.
+        unevenness: scales the ripple of width and density, and the taper.
     """
 
     bend: float
@@ -44,6 +45,7 @@ class Habit:
     length_per_radius: float
     narrowed: float
     thinnest: float
+    unevenness: float = 1.0
 
 
 class Tree(NamedTuple):
@@ -79,8 +81,11 @@ def _grow(rng: np.random.Generator, sprouts: Sprouts, habit: Habit, tip_ratio: f
         return smooth_curves(rng, count, longest, period)
 
     # The last fifth runs out to a thread, so that no vessel ends bluntly.
-    taper = (1 - (1 - tip_ratio * each(0.4, 1.1)) * share ** each(0.6, 1.5)) * np.minimum(1, 0.25 + 3.75 * (1 - share))
-    calibre = sprouts.radius[:, None].astype(np.float32) * taper * (1 + each(0.01, 0.09) * curves(18))
+    loss = (1 - tip_ratio * each(0.4, 1.1)) * (1 + habit.unevenness) / 2
+    taper = (1 - loss * share ** each(0.6, 1.5)) * np.minimum(1, 0.25 + 3.75 * (1 - share))
+    calibre = (
+        sprouts.radius[:, None].astype(np.float32) * taper * (1 + habit.unevenness * each(0.01, 0.09) * curves(18))
+    )
     stenosis = np.exp(-(((share - each(0.05, 0.7)) * sprouts.length[:, None] / each(5, 22)) ** 2))
     radius = calibre * (1 - (each(0, 1) < habit.narrowed) * each(0.25, 0.82) * stenosis)
 
@@ -94,7 +99,8 @@ def _grow(rng: np.random.Generator, sprouts: Sprouts, habit: Habit, tip_ratio: f
     position = sprouts.position[:, None] + step.cumsum(axis=1)
 
     emerged = (along / (sprouts.buried[:, None] + 1) - 0.4).clip(0, 1)
-    density = sprouts.density[:, None] * emerged * np.exp(each(0.03, 0.2) * curves(45) + each(-0.3, 0.4) * share)
+    drift = each(0.03, 0.2) * curves(45) + each(-0.3, 0.4) * share
+    density = sprouts.density[:, None] * emerged * np.exp(habit.unevenness * drift)
     alive = share < 1
     tubes = Tubes(position[alive], radius[alive], density[alive])
     return Tree(tubes, calibre[alive], np.repeat(sprouts.radius, alive.sum(axis=1))), heading[alive]
