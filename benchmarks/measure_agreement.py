@@ -52,7 +52,8 @@ def main():
             cases.append((ours, measure({"image": image, "pred": label})["result"]))
 
     print(f"{len(cases)} images, of which {sum(bool(ours['doubts']) for ours, _ in cases)} are marked doubtful")
-    print("Measurement | readers' mean | ours less theirs | 95% limits | Pearson | concordance")
+    print("\nMeasurement | readers' mean | ours less theirs | 95% limits | Pearson | concordance")
+    print("|".join(["---"] * 6))
     for key in KEYS[arguments.kind]:
         pairs = np.array([[result[key] for result in case] for case in cases], float)
         ours, theirs = pairs[~np.isnan(pairs).any(axis=1)].T
@@ -62,7 +63,8 @@ def main():
             f"{np.corrcoef(ours, theirs)[0, 1]:.2f} | {concordance(ours, theirs):.2f}"
         )
     if arguments.kind == "angio":
-        print("Candidates | from | also from the other mask | median size of the difference")
+        print("\nCandidates | from | also from the other mask | median size of the difference")
+        print("|".join(["---"] * 4))
         for title, choice in (("all", (0, False)), ("50% or more", (50, False)), ("reliable", (0, True))):
             for source, pairs in (("readers' masks", [case[::-1] for case in cases]), ("our masks", cases)):
                 gaps = np.abs(list(counterparts(pairs, *choice)))

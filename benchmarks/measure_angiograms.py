@@ -38,7 +38,8 @@ def profile_errors(result, vessel):
 
 
 def diameters(rng, measure):
-    print("Diameter (px) | vessels within 1 px | mean error | worst error | points within 1 px")
+    print("\nDiameter (px) | vessels within 1 px | missed | mean error | worst error | points within 1 px")
+    print("|".join(["---"] * 6))
     for diameter in DIAMETERS:
         errors = []
         for _ in range(5):
@@ -46,13 +47,15 @@ def diameters(rng, measure):
             errors.append(profile_errors(measure(picture(rng, [main, *twigs])), main))
         means = np.array([each.mean() for each in errors if each.size] or [np.nan])
         print(
-            f"{diameter} | {np.sum(np.abs(means) <= 1)} of {len(errors)} | {means.mean():+.2f} | "
+            f"{diameter} | {np.sum(np.abs(means) <= 1)} of {len(errors)} | "
+            f"{sum(not each.size for each in errors)} | {means.mean():+.2f} | "
             f"{np.abs(means).max():.2f} | {np.mean(np.abs(np.concatenate(errors)) <= 1):.0%}"
         )
 
 
 def narrowings(rng, measure):
-    print("Narrowing (%) | within 8 points | missed | mean error | worst error")
+    print("\nNarrowing (%) | within 8 points | missed | mean error | worst error")
+    print("|".join(["---"] * 5))
     for percent in NARROWINGS:
         errors = []
         for reference in REFERENCES:
@@ -71,7 +74,7 @@ def narrowings(rng, measure):
 def healthy(rng, measure):
     trees = (healthy_tree(rng, (20, 120), 0.5, rng.uniform(12, 20)) for _ in range(HEALTHY_TREES))
     tightest = np.array([measure(picture(rng, tree))["max_stenosis_percent"] or 0 for tree in trees])
-    print(f"Healthy trees with no candidate of 50% or more: {np.sum(tightest < 50)} of {HEALTHY_TREES}")
+    print(f"\nHealthy trees with no candidate of 50% or more: {np.sum(tightest < 50)} of {HEALTHY_TREES}")
     print(f"Healthy trees with no candidate at all: {np.sum(tightest == 0)} of {HEALTHY_TREES}")
 
 

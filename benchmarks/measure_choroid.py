@@ -19,7 +19,8 @@ def main():
     parser.add_argument("--bundle", help="a bundle's folder, in place of the shipped one")
     parser.add_argument("--seed", type=int, default=7000)
     arguments = parser.parse_args()
-    print("Device | true CVI | error | true thickness (µm) | error | true diameter (µm) | error | doubts")
+    print("\nDevice | true CVI | error | true thickness (µm) | error | true diameter (µm) | error | doubts")
+    print("|".join(["---"] * 8))
     errors = []
     for index, (style, typical) in enumerate(product(DEVICES, THICKNESSES_UM)):
         scan = simulate_scan(arguments.seed + index, SHAPE, SPACING, DEVICES[style], typical)
@@ -38,7 +39,7 @@ def main():
             f"{error[2]:+.0%} | {'; '.join(found['doubts'])}"
         )
     cvi, thickness, diameter = np.abs(errors).T
-    print(f"CVI within 0.04: {np.sum(cvi <= 0.04)} of {len(cvi)}; mean size of the error {cvi.mean():.3f}")
+    print(f"\nCVI within 0.04: {np.sum(cvi <= 0.04)} of {len(cvi)}; mean size of the error {cvi.mean():.3f}")
     print(f"Thickness within 7%: {np.sum(thickness <= 0.07)} of {len(cvi)}; mean size {thickness.mean():.1%}")
     print(f"Mean vessel diameter: mean size of the error {diameter.mean():.1%}")
 

@@ -58,7 +58,8 @@ def main():
     arguments = parser.parse_args()
     clock = time.process_time if arguments.processor_time else time.perf_counter
     photographs = [("fundus", path.name, {"image": path}) for path in arguments.photograph]
-    print("Input | segmenting (s) | measuring (s) | reporting (s) | measuring and reporting over segmenting")
+    print("\nInput | segmenting (s) | measuring (s) | reporting (s) | measuring and reporting over segmenting")
+    print("|".join(["---"] * 5))
     for kind, title, request in (*simulated_inputs(), *photographs):
         pipeline = Pipeline(bundle_path(kind))
         measure = build(load_config(bundle_path(kind), "inference.json", {}), "measurements")

@@ -97,6 +97,11 @@ def test_an_unfamiliar_image_is_doubted_with_its_sign(spoil, colourfulness, sign
     assert doubt.startswith("an image unlike the training data") and sign in doubt
 
 
+def test_no_candidate_is_reliable_in_an_unfamiliar_image():
+    result = measure_angiogram(*picture(artery(16).narrowed(60, 24)), colourfulness=0.8)
+    assert (result["stenosis_count"], result["max_reliable_stenosis_percent"]) == (1, None)
+
+
 def test_a_narrowing_in_a_thin_vessel_is_unreliable():
     (stenosis,) = measure_angiogram(*picture(artery(8).narrowed(55, 20)))["stenoses"]
     assert not stenosis["reliable"] and "under 12 px" in stenosis["caution"]

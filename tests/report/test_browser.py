@@ -38,8 +38,8 @@ class Page:
     def __init__(self, driver):
         self.driver = driver
 
-    def open(self, path):
-        self.driver.get(path.as_uri())
+    def open(self, path, fragment=""):
+        self.driver.get(path.as_uri() + fragment)
 
     def __getitem__(self, selector):
         return self.driver.find_element("css selector", selector)
@@ -93,7 +93,8 @@ def test_a_map_chooses_the_b_scan(page, tmp_path, save, volume):
 def test_a_thousand_cases_sort_and_filter(page, tmp_path, save, cine):
     card = report.draw_case(cine).card.splitlines()[0] + b"\n[]"
     names = [save(f"case {n}", {"vessel_fraction": n * 7 % 1000 / 10}, card) for n in range(1000)]
-    page.open(report.write_report(tmp_path, [*names, "lost"], {"lost": "the file is empty"}))
+    page.open(report.write_report(tmp_path, [*names, "lost"], {"lost": "the file is empty"}), "#case 500")
+    assert page["#case h2"].text == "case 500"
     assert page.texts(".name")[:2] == ["lost", "case 0"]
     for largest_first, expected in ((False, ["case 0", "case 143"]), (True, ["case 857", "case 714"])):
         page["#cases th:nth-child(3)"].click()

@@ -1,5 +1,7 @@
 """Measurements of an X-ray angiogram or cine."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vessel_monai.errors import InputError
@@ -38,23 +40,27 @@ def measure_angiogram(
         key_frame = fullest if key_frame is None else key_frame
         result = {"key_frame": key_frame, "key_frame_source": source, "filling_curve": series(curve, 5)}
 
+    frame = frames // 2 if key_frame is None else key_frame
+    tree = Tree() if key_frame is None else trace_tree(mask[..., frame], image[..., frame])
+    unfamiliar = angiogram_doubts(image[..., frame], curve[frame], tree, colourfulness)
+    measured = _measure_frame(tree, curve[frame], spacing, is_familiar=not unfamiliar)
+    doubts = []
     if key_frame is None:
-        tree, frame = Tree(), frames // 2
-        measured: Result = dict.fromkeys(_measure_frame(tree, 0.0, None)) | {"stenoses": [], "branches": []}
+        measured = dict.fromkeys(measured) | {"stenoses": [], "branches": []}
         doubts = ["no contrast: vessels never fill in this run"]
-    else:
-        tree, frame = trace_tree(mask[..., key_frame], image[..., key_frame]), key_frame
-        measured = _measure_frame(tree, curve[frame], spacing)
-        doubts = [] if curve[frame] >= LEAST_FILLED else ["no contrast: almost no vessel is seen in this frame"]
-        if not doubts and never_rises(curve):
-            doubts = ["the filling never rises: either there is no contrast, or the run starts with full vessels"]
-    doubts += angiogram_doubts(image[..., frame], curve[frame], tree, colourfulness)
-    return {"has_contrast": has_contrast, **result, **measured, "doubts": doubts}
+    elif curve[frame] < LEAST_FILLED:
+        doubts = ["no contrast: almost no vessel is seen in this frame"]
+    elif never_rises(curve):
+        doubts = ["the filling never rises: either there is no contrast, or the run starts with full vessels"]
+    return {"has_contrast": has_contrast, **result, **measured, "doubts": doubts + unfamiliar}
 
 
-def _measure_frame(tree: Tree, fraction: float, spacing: tuple[float, ...] | None) -> Result:
+def _measure_frame(tree: Tree, fraction: float, spacing: tuple[float, ...] | None, is_familiar: bool) -> Result:
     across = tree.mm_per_pixel_across(spacing) if spacing else np.full(len(tree.points), np.nan)
-    stenoses = [_describe_stenosis(tree, stenosis, across, spacing) for stenosis in find_stenoses(tree)]
+    found = find_stenoses(tree)
+    if not is_familiar:
+        found = [replace(each, caution=each.caution or "the image is unlike the training data") for each in found]
+    stenoses = [_describe_stenosis(tree, stenosis, across, spacing) for stenosis in found]
     return {
         "vessel_fraction": number(fraction),
         **tree_totals(tree, spacing),

@@ -53,4 +53,6 @@ document.addEventListener("keydown", event => {
   }
 });
 
-choose([...body.rows].find(row => !row.querySelector(".failed")) ?? body.rows[0]);
+const linked = [...body.rows].find(row => `#${encodeURI(row.querySelector(".name").textContent)}` === location.hash);
+choose(linked ?? [...body.rows].find(row => !row.querySelector(".failed")) ?? body.rows[0]);
+linked?.scrollIntoView({ block: "nearest" });
