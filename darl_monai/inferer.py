@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.inferers import Inferer
+from scipy.special import logit
 
 from darl_monai.modalities import Modality
 from darl_monai.modalities.framing import Framing, as_pictures, resize
+from vessel_monai.errors import InputError
 
 Network = Callable[..., torch.Tensor]
 
@@ -21,15 +23,24 @@ class DarlInferer(Inferer):
     Args:
         modality: the kind of picture.
         threshold: the probability from which a pixel is vessel.
+        link_threshold: a lower one, from which a pixel joins pieces into one, without being vessel itself.
         smallest_piece: pieces of fewer working pixels are dropped.
         gpu_frames: frames of a cine that a GPU takes at once. A CPU is fastest with one, which fits its cache.
     """
 
     def __init__(
-        self, modality: Modality, threshold: float = 0.5, smallest_piece: int = 0, gpu_frames: int = 32
+        self,
+        modality: Modality,
+        threshold: float = 0.5,
+        link_threshold: float = 0.5,
+        smallest_piece: int = 0,
+        gpu_frames: int = 32,
     ) -> None:
+        for name, value in {"threshold": threshold, "link_threshold": link_threshold}.items():
+            if not (isinstance(value, float) and 0 < value < 1):
+                raise InputError(f"{name} is {value!r}; it must lie between 0 and 1")
         self.modality, self.smallest_piece, self.gpu_frames = modality, smallest_piece, gpu_frames
-        self.level = float(torch.tensor(threshold).logit())
+        self.level, self.link_level = float(logit(threshold)), float(logit(min(threshold, link_threshold)))
 
     @torch.no_grad()
     def __call__(self, inputs: torch.Tensor, network: Network, *args: Any, **kwargs: Any) -> torch.Tensor:
@@ -50,16 +61,17 @@ class DarlInferer(Inferer):
 
     def _decide(self, logits: torch.Tensor, framing: Framing) -> torch.Tensor:
         """The mask at the scan's own size. Enlarging the logits, not the mask, keeps its edges smooth."""
-        masks = (resize(logits, framing.shape)[:, 0] > self.level).contiguous().cpu().numpy()
+        logits = resize(logits, framing.shape)[:, 0]
+        masks, links = ((logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level))
         if framing.field is not None:
             masks &= framing.field
         smallest = self.smallest_piece / framing.zoom**2
-        return torch.from_numpy(np.stack([without_specks(mask, smallest) for mask in masks]))
+        return torch.from_numpy(np.stack([_without_specks(*pair, smallest) for pair in zip(masks, links, strict=True)]))
 
 
-def without_specks(mask: np.ndarray, smallest: float) -> np.ndarray:
-    """A boolean mask as uint8, less its pieces of fewer than `smallest` pixels."""
-    _, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)
+def _without_specks(mask: np.ndarray, links: np.ndarray, smallest: float) -> np.ndarray:
+    """`mask` as uint8, less what has fewer than `smallest` pixels within one connected piece of `links`."""
+    _, pieces = cv2.connectedComponents(links.view(np.uint8), connectivity=8)
     members = pieces[mask]
     kept = np.zeros(mask.shape, np.uint8)
     kept[mask] = (np.bincount(members) >= smallest)[members]

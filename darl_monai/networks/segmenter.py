@@ -10,7 +10,7 @@ from vessel_monai.networks import ShuffleUNet
 
 
 class VesselSegmenter(nn.Module):
-    """From grey values (0 or more, any unit, dark vessels) to vessel logits, for pictures of 8 pixels a side or more."""
+    """From grey values (0 or more, any unit, dark vessels) to vessel logits, from 8 pixels a side up."""
 
     def __init__(self, widths: Sequence[int], depths: Sequence[int] | None = None, shuffle: int = 2) -> None:
         super().__init__()

@@ -16,7 +16,8 @@ def fractal_mask(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray
     length = rng.uniform(350, 450)
     start = complex(*rng.uniform(0.4, 0.6, 2)) * _SIDE - direction * length / 2
     _draw_bar(canvas, rng, start, direction * length, rng.uniform(15, 25), levels=int(rng.integers(3, 5)))
-    return (cv2.remap(canvas, _piecewise_affine(rng, shape), np.empty(0), cv2.INTER_LINEAR) > 127).astype(np.float32)
+    columns, rows = cv2.split(_piecewise_affine(rng, shape))
+    return (cv2.remap(canvas, columns, rows, cv2.INTER_LINEAR) > 127).astype(np.float32)
 
 
 def _draw_bar(

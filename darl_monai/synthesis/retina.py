@@ -41,7 +41,7 @@ def retinal_tree(rng: np.random.Generator) -> tuple[Tubes, Tubes]:
     )
     tree, calibre, _ = grow_tree(rng, trunks, habit, generations=3)
     labelled = tree[calibre > _THINNEST_LABELLED]
-    return tree, replace(labelled, radius=np.maximum(labelled.radius - 0.1, 1.4))
+    return tree, replace(labelled, radius=np.maximum(0.9 * labelled.radius, 1.4))
 
 
 @lru_cache(maxsize=LAYER_COUNT)

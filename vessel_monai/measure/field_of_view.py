@@ -42,7 +42,8 @@ def field_of_view(image: np.ndarray) -> np.ndarray:
     # Shrinking the piece and growing its hull again takes off the tab by which some cameras mark the top right.
     margin = int(TAB_SIZE * min(cv2.boundingRect(outline)[2:]))
     piece = cv2.drawContours(np.zeros_like(lit), [outline], -1, (1,), cv2.FILLED)
-    core = cv2.distanceTransform(piece, cv2.DIST_L2, cv2.DIST_MASK_5) > margin
+    # Where the picture cuts the field off, its edge is an edge of the piece too.
+    core = cv2.distanceTransform(np.pad(piece, 1), cv2.DIST_L2, cv2.DIST_MASK_5)[1:-1, 1:-1] > margin
     cores, _ = cv2.findContours(core.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not cores:
         return whole

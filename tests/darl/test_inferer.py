@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+import torch
+
+from darl_monai.inferer import DarlInferer
+from darl_monai.modalities import Angiography, Fundus
+
+
+def dark_is_vessel(image):
+    return 20 * (0.7 - image / image.flatten(1).median(dim=1).values.view(-1, 1, 1, 1))
+
+
+def dice(first, second):
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+@pytest.mark.parametrize("shape", [(300, 210), (512, 512), (700, 1100)])
+def test_the_mask_comes_back_in_place_at_any_size(shape):
+    x, y = torch.meshgrid(*(torch.linspace(0, 1, side) for side in shape), indexing="ij")
+    vessel = ((x - 0.2 - 0.5 * y**2).abs() < 0.03) & (y < 0.8)
+    image = 200 - 120 * vessel + x + y
+    mask = DarlInferer(Angiography())(image[None, None], dark_is_vessel)
+    assert mask.dtype == torch.uint8
+    assert dice(mask[0, 0].bool(), vessel) > 0.98
+
+
+def test_each_frame_of_a_cine_is_segmented_alone():
+    cine = 200 + torch.rand(1, 1, 90, 60, 4)
+    for frame in range(4):
+        cine[0, 0, 10 + 15 * frame : 18 + 15 * frame, 5:50, frame] = 80
+    assert dice(DarlInferer(Angiography())(cine, dark_is_vessel).bool(), cine < 100) > 0.98
+
+
+def test_the_margins_of_a_screen_capture_change_nothing():
+    frame = 200 + torch.rand(1, 1, 128, 128)
+    frame[..., 30:36, 10:100] = 80
+    inferer = DarlInferer(Angiography())
+    wide = inferer(torch.nn.functional.pad(frame, (0, 0, 70, 30)), dark_is_vessel)
+    assert torch.equal(wide, torch.nn.functional.pad(inferer(frame, dark_is_vessel), (0, 0, 70, 30)))
+
+
+def test_specks_go_and_pieces_beyond_a_faint_gap_stay():
+    logits = torch.full((1, 1, 512, 512), -9.0)
+    logits[..., 100:110, 50:300] = logits[..., 100:110, 310:330] = logits[..., 300:310, 310:330] = 3
+    logits[..., 100:110, 300:310] = -0.5
+    inferer = DarlInferer(Angiography(), threshold=0.5, link_threshold=0.25, smallest_piece=400)
+    mask = inferer(torch.rand(1, 1, 512, 512), lambda image: logits)[0, 0].T
+    assert mask.sum() == mask[100:110].sum() == 2500 + 200
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_a_fundus_is_read_from_its_green_channel_and_its_rim_is_no_vessel(scale):
+    x, y = (np.indices((330 * scale, 250 * scale)) + 0.5) / scale
+    field = np.hypot(x - 180, y - 120) < 130
+    vessel = (abs(y - 60 - 0.3 * x) < 4) & (abs(x - 180) < 90)
+    red_only = abs(x - 140) < 4
+    photograph = np.stack([220 - 150 * red_only, 120 - 72 * vessel, np.full(x.shape, 30)]) * field
+    mask = DarlInferer(Fundus())(torch.tensor(photograph, dtype=torch.uint8)[None], dark_is_vessel)
+    assert dice(mask[0, 0].numpy() > 0, vessel) > 0.97
+
+
+def test_a_sliver_is_refused():
+    with pytest.raises(ValueError, match="300×6 pixels"):
+        DarlInferer(Angiography())(torch.rand(1, 1, 300, 6), dark_is_vessel)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from monai.data import MetaTensor
+from monai.transforms import Compose
+from scipy.ndimage import binary_dilation, distance_transform_edt
+
+from darl_monai.modalities import Angiography, Fundus
+from darl_monai.synthesis.coronary import coronary_tree
+from darl_monai.synthesis.tubes import Tubes, footprint, path_length
+from darl_monai.transforms import RandFractalMask, RandFractalMaskd, RandVesselTree, RandVesselTreed
+
+SHAPE = (70, 110)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(radius=st.floats(2.5, 12), angle=st.floats(0, 2 * np.pi))
+def test_a_straight_tube_casts_its_chord_and_covers_its_width(radius, angle):
+    direction, centre = np.exp(1j * angle), 33.3 + 52.6j
+    tube = Tubes(centre + direction * np.arange(-100, 100), np.full(200, radius), np.ones(200))
+    rows, columns = np.indices(SHAPE)
+    distance = abs(((rows + 1j * columns - centre) / direction).imag)
+    inner = distance < radius - 1
+    chord = 2 * np.sqrt(radius**2 - distance[inner] ** 2)
+    np.testing.assert_allclose(path_length(tube, SHAPE)[inner], chord, atol=1.1)
+    covered = footprint(tube, SHAPE)
+    assert covered[distance < radius - 0.5].all()
+    assert not covered[distance > radius + 0.5].any()
+
+
+def test_coronary_trees_branch_and_taper():
+    for seed in range(5):
+        tree, labelled = coronary_tree(np.random.default_rng(seed), heading=0.0)
+        assert (abs(np.diff(tree.position)) > 1.001).sum() >= 3
+        assert tree.radius[:30].mean() > 2 * np.percentile(tree.radius, 10)
+        assert 0 < len(labelled.radius) < len(tree.radius)
+
+
+@pytest.mark.parametrize("modality", [Angiography(), Fundus()], ids=lambda modality: modality.kind)
+def test_a_composite_is_darker_under_its_mask_than_beside_it(modality, monkeypatch):
+    monkeypatch.setattr("darl_monai.synthesis.angiograms.LAYER_COUNT", 2)
+    monkeypatch.setattr("darl_monai.synthesis.photographs.LAYER_COUNT", 2)
+    composites = [modality.compose(np.random.default_rng(seed), [], 160) for seed in range(12)]
+    filled = [(composite.image, composite.mask > 0) for composite in composites if composite.mask.mean() > 0.02]
+    assert len(filled) >= 6
+    for image, mask in filled:
+        assert 0 <= image.min() < image.max() <= 1
+        assert np.median(image[mask]) < np.median(image[binary_dilation(mask, iterations=4) & ~mask])
+
+
+def test_a_fractals_trunk_has_the_published_thickness():
+    transform = RandFractalMask().set_random_state(0)
+    thickest = [2 * distance_transform_edt(transform(np.zeros((1, 512, 512)))[0]).max() for _ in range(5)]
+    assert 15 <= np.median(thickest) <= 36
+
+
+@pytest.mark.parametrize("transform", [RandFractalMaskd, RandVesselTreed])
+def test_the_transforms_repeat_with_composes_seed_and_keep_the_geometry(transform):
+    affine = torch.diag(torch.tensor([0.2, 0.3, 1, 1], dtype=torch.float64))
+    data = {"image": MetaTensor(100 + torch.rand(1, 200, 130), affine=affine)}
+    first, again, other = (Compose([transform()]).set_random_state(seed)(data) for seed in (1, 1, 2))
+    assert torch.equal(first["label"], again["label"]) and torch.equal(first["image"], again["image"])
+    assert not torch.equal(first["label"], other["label"])
+    assert first["label"].shape == first["image"].shape == (1, 200, 130)
+    assert first["label"].unique().tolist() == [0, 1]
+    assert torch.equal(first["label"].affine, affine)
+
+
+def test_a_picture_without_its_channel_is_refused():
+    with pytest.raises(ValueError, match=r"\(20, 30\); it must be \(channel, X, Y\)"):
+        RandVesselTree()(np.ones((20, 30)))

@@ -1,0 +1,118 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from monai.bundle import ConfigParser
+from PIL import Image
+from scipy.ndimage import find_objects, label
+
+from darl_monai.modalities import Angiography
+from darl_monai.training import DarlSamples
+from darl_monai.training.pseudo_labels import pseudo_label, spans_at_least
+from vessel_monai.bundles import bundle_path, copy_bundle
+from vessel_monai.training import find_training_data
+
+DARL_LOSSES = {
+    "diffusion",
+    "cycle",
+    "mask_adversarial",
+    "image_adversarial",
+    "mask_discriminator",
+    "image_discriminator",
+}
+
+
+@pytest.fixture(autouse=True)
+def few_drawn_layers(monkeypatch):
+    monkeypatch.setattr("darl_monai.synthesis.angiograms.LAYER_COUNT", 2)
+
+
+@pytest.fixture
+def configure(tmp_path, make_run, write_frames):
+    def parse(*overlays, frames=14, **settings):
+        write_frames(tmp_path / "data", make_run(6)[-frames:])
+        root = tmp_path / "bundle"
+        copy_bundle("angio", root)
+        parser = ConfigParser()
+        parser.read_config([root / "configs" / name for name in ("train.json", *overlays)])
+        parser.update({"bundle_root": str(root), "dataset_dir": str(tmp_path / "data"), "device": "cpu", **settings})
+        return parser
+
+    return parse
+
+
+def logged_losses(parser):
+    (log,) = parser.get_parsed_content("training_run").folder.glob("*_losses.jsonl")
+    return [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def count(network):
+    return sum(parameter.numel() for parameter in network.parameters())
+
+
+@pytest.mark.parametrize("frames", [14, 1], ids=["with backgrounds", "without"])
+def test_the_default_recipe_logs_every_loss_and_changes_every_network(configure, frames):
+    parser = configure(
+        frames=frames, steps=2, **{"teaching#apprenticeship": 0, "train#dataset#size": 96, "train#dataset#margin": 16}
+    )
+    run = parser.get_parsed_content("training_run")
+    run.run()
+    assert logged_losses(parser)[0]["losses"].keys() >= {*DARL_LOSSES, "synthetic", "real"}
+    for file, parts in {
+        "models/model.pt": ["unet"],
+        "training_state/darl.pt": ["diffusion", "gain_and_shift", "without_layout"],
+        "training_state/discriminators.pt": ["mask", "image"],
+    }.items():
+        before, after = (torch.load(root / file) for root in (bundle_path("angio"), run.bundle))
+        for part in parts:
+            assert any(not torch.equal(before[name], after[name]) for name in before if part in name), part
+
+
+def test_the_papers_recipe_has_its_sizes_and_takes_a_step(configure):
+    parser = configure("paper.json", steps=1, **{"train#dataset#size": 64})
+    darl = parser.get_parsed_content("network_def")
+    assert (round(count(darl.diffusion) / 1e6, 1), round(count(darl.generator) / 1e6, 1)) == (27.4, 7.9)
+    trainer = parser.get_parsed_content("train#trainer")
+    assert trainer.networks["model"] is darl
+    before = darl.generator.head.weight.detach().clone()
+    trainer.budget = parser.get_parsed_content("training_run").budgets["darl"]
+    trainer.run()
+    assert trainer.take_mean_losses().keys() == DARL_LOSSES
+    # Adam's first step moves each weight by the learning rate.
+    assert (darl.generator.head.weight - before).abs().median().item() == pytest.approx(5e-6, rel=0.01)
+
+
+def test_a_mistyped_loss_is_named(configure):
+    with pytest.raises(RuntimeError) as raised:
+        configure(loss_weights={"cycel": 1}).get_parsed_content("adversarial")
+    assert "there is no loss 'cycel'" in str(raised.value.__cause__)
+
+
+def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path):
+    rows, columns = np.indices((150, 210))
+    vessel = (abs(rows - 0.3 * columns - 35) < 5) | (abs(columns - 120) < 4)
+    for folder, picture in {"images": 200 - 150 * vessel, "labels": 255 * vessel}.items():
+        (tmp_path / folder).mkdir()
+        Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
+    samples = DarlSamples(find_training_data(tmp_path), Angiography(160), size=96, margin=16)
+    for sample in (samples[index] for index in range(6)):
+        assert sample["known"] == 1 and sample["label"].sum() > 100
+        np.testing.assert_allclose(sample["context"][:, 16:-16, 16:-16], 1 - 0.75 * sample["label"], atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_spans_agree_with_the_boxes_of_connected_pieces(seed):
+    mask = np.random.default_rng(seed).random((17, 26)) < 0.25
+    pieces, _ = label(mask, np.ones((3, 3)))
+    long_enough = [max(side.stop - side.start for side in box) >= 5 for box in find_objects(pieces)]
+    expected = np.array([False, *long_enough])[pieces]
+    np.testing.assert_array_equal(spans_at_least(torch.from_numpy(mask)[None, None], 5)[0, 0], expected)
+
+
+def test_a_pseudo_label_keeps_the_tree_and_drops_the_speck():
+    logits = torch.full((1, 1, 64, 160), -9.0)
+    logits[..., 10:14, 20:150] = logits[..., 44:52, 30:50] = 9
+    target = pseudo_label(logits, threshold=0.6, shortest_tree=64)[0, 0]
+    assert target[10:14, 20:150].min() > 0.99
+    assert target[20:].max() < 0.01
