@@ -1,9 +1,9 @@
 """Opening every training file once, so that no fault waits until the middle of a run."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from monai.data import MetaTensor
@@ -37,7 +37,9 @@ def check_training_data(items: Sequence[Mapping[str, Any]], kind: str | None = N
     """
     if isinstance(items, CheckedItems):
         return items
-    usable, masks, faults, unreadable = CheckedItems(), [], [], []
+    usable, masks = CheckedItems(), CheckedItems()
+    faults: list[str] = []
+    unreadable: list[str] = []
     marked = False
     for item in tqdm(items, desc="checking the training data", unit="image", delay=2, leave=False):
         try:
@@ -59,7 +61,7 @@ def check_training_data(items: Sequence[Mapping[str, Any]], kind: str | None = N
             len(masks),
             _shown(masks[0]["image"]),
         )
-    usable = usable or CheckedItems(masks)
+    usable = usable or masks
     if not usable:
         raise InputError("there is no image to train on")
     usable.unreadable = len(unreadable)
@@ -79,7 +81,9 @@ def _shown(source: Any) -> Path:
 
 
 def _read(item: Mapping[str, Any], kind: str | None) -> MetaTensor:
-    return VesselLoadImaged("image", kind)(dict(item))["image"] if kind else read_scan(item["image"])
+    if not kind:
+        return read_scan(item["image"])
+    return VesselLoadImaged("image", kind)(cast(Mapping[Hashable, Any], item))["image"]
 
 
 def _has_two_values(image: MetaTensor) -> bool:
@@ -94,7 +98,8 @@ def _check_label(source: Any, image: MetaTensor) -> float:
     label = read_matching_label(source, image.shape[1:])
     if all(scan.meta["has_own_geometry"] and "spacing_mm" in scan.meta for scan in (image, label)):
         axes = [scan.affine.numpy()[:3, : image.ndim - 1] for scan in (image, label)]
-        if not np.allclose(*(axis / np.linalg.norm(axis, axis=0) for axis in axes), atol=0.05):
+        of_image, of_label = (axis / np.linalg.norm(axis, axis=0) for axis in axes)
+        if not np.allclose(of_image, of_label, atol=0.05):
             raise InputError(f"its label {_shown(source)} has another orientation; save it in the image's geometry")
     share = np.count_nonzero(label.numpy()) / label.numel()
     if share > MOST_VESSEL_SHARE:

@@ -17,6 +17,8 @@ TEST_FOLDERS = ("imagests", "labelsts")
 NNUNET_CHANNEL = "_0000"
 OTHER_RESULTS = ("_region", "_overlay")
 
+Naming = Callable[[str], str]
+
 
 def items_in(root: Path) -> list[dict[str, str]]:
     files = find_images(root)
@@ -60,9 +62,11 @@ def _pair(images: Path, labels: Path, members: dict[Path | None, list[Path]], fa
     scans |= _by_key(members[images], images, strip_extension)
     series = _by_key({file.parent for file in members[images]} - {images}, images, str)
     label_of: dict[Path, Path] = {}
+    of_files: list[Naming] = [strip_extension, label_name]
+    of_folders: list[Naming] = [str, label_name]
     for file in members[labels]:
-        readings = [(file, table, name) for name in (strip_extension, label_name) for table in (scans, series)]
-        readings += [(file.parent, scans, name) for name in (str, label_name) if file.parent != labels]
+        readings = [(file, table, name) for name in of_files for table in (scans, series)]
+        readings += [(file.parent, scans, name) for name in of_folders if file.parent != labels]
         found = ((label, table.get(_key(label, labels, name))) for label, table, name in readings)
         label, matches = next(((label, matches) for label, matches in found if matches), (file, []))
         if not matches:
@@ -79,12 +83,12 @@ def _pair(images: Path, labels: Path, members: dict[Path | None, list[Path]], fa
     return [{"image": str(image), "label": str(label)} for image, label in label_of.items()]
 
 
-def _by_key(paths: Iterable[Path], top: Path, name: Callable[[str], str]) -> dict[str, list[Path]]:
+def _by_key(paths: Iterable[Path], top: Path, name: Naming) -> dict[str, list[Path]]:
     table = defaultdict(list)
     for path in paths:
         table[_key(path, top, name)].append(path)
     return dict(table)
 
 
-def _key(path: Path, top: Path, name: Callable[[str], str]) -> str:
+def _key(path: Path, top: Path, name: Naming) -> str:
     return fold(str(path.parent.relative_to(top) / name(path.name)))
