@@ -86,12 +86,15 @@ class LabelToImage:
 
     @torch.no_grad()
     def generate(
-        self, like: torch.Tensor, region: torch.Tensor, label: torch.Tensor, between_um: float
+        self, like: torch.Tensor, region: torch.Tensor, label: torch.Tensor, between_um: float, exact: float = 1.0
     ) -> torch.Tensor:
-        """Consecutive B-scans, `between_um` apart, with exactly the vessels of `label`, in the style of `like`."""
+        """Consecutive B-scans, `between_um` apart, with the vessels of `label`, in the style of `like`.
+
+        With `exact` at 1, vessels look as they do in the labelled scans; at 0, as under the pseudo labels.
+        """
         columns, rows = like.shape[2:]
         conditions = pad_to_multiple(self._conditions(like, region), self.multiple)
-        labels = pad_to_multiple(torch.cat([2 * label - 1, torch.ones_like(label)], dim=1), self.multiple)
+        labels = pad_to_multiple(torch.cat([2 * label - 1, torch.full_like(label, exact)], dim=1), self.multiple)
         image = stack_noise(labels[:, :1], between_um)
         total = self.scheduler.num_train_timesteps
         # The scheduler's `step` goes back by this stride, which its own list of timesteps doesn't keep to.
@@ -99,7 +102,8 @@ class LabelToImage:
             timesteps = torch.full((len(image),), step, device=image.device)
             estimate = self._estimate(image, conditions, labels, timesteps)
             image, _ = self.scheduler.step(estimate.float(), step, image, eta=self.eta)
-        return image[..., :columns, :rows]
+        image = image[..., :columns, :rows]
+        return with_speckle_of(like, image) if self.styled else image
 
     def _estimate(
         self, noisy: torch.Tensor, conditions: torch.Tensor, labels: torch.Tensor, timesteps: torch.Tensor
@@ -123,11 +127,26 @@ class LabelToImage:
 
 
 def style(image: torch.Tensor) -> torch.Tensor:
-    """Brightness, and roughness across and down, averaged along rows over a stretch much longer than a vessel."""
-    across, down = (image.diff(dim=axis, prepend=image.narrow(axis, 1, 1)).abs() for axis in (2, 3))
-    cells = (max(1, round(image.shape[2] / STYLE_COLUMNS)), max(1, image.shape[3] // 2))
-    means = F.adaptive_avg_pool2d(torch.cat([image, 3 * across - 1.5, 3 * down - 1.5], dim=1), cells)
-    return F.interpolate(means, image.shape[2:], mode="bilinear")
+    """The brightness and roughness at each depth, in three channels of about unit range."""
+    return torch.cat([_along_rows(image), 3.4 * roughness(image) - 1.5], dim=1)
+
+
+def roughness(image: torch.Tensor) -> torch.Tensor:
+    """The standard deviations of white noise that would differ as much from pixel to pixel, across and down."""
+    steps = [image.diff(dim=axis, prepend=image.narrow(axis, 1, 1)).abs() for axis in (2, 3)]
+    return _along_rows(torch.cat(steps, dim=1)) * (torch.pi**0.5 / 2)
+
+
+def _along_rows(values: torch.Tensor) -> torch.Tensor:
+    """Means over stretches much longer than a vessel is wide."""
+    cells = (max(1, round(values.shape[2] / STYLE_COLUMNS)), max(1, values.shape[3] // 2))
+    return F.interpolate(F.adaptive_avg_pool2d(values, cells), values.shape[2:], mode="bilinear")
+
+
+def with_speckle_of(like: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
+    """Sampling in few steps smooths the speckle. This adds the white noise that makes `image` as rough as `like`."""
+    wanted, present = (roughness(picture).square().mean(1, keepdim=True) for picture in (like, image))
+    return image + (wanted - present).clamp(min=0).sqrt() * torch.randn_like(image)
 
 
 def stack_noise(like: torch.Tensor, between_um: float) -> torch.Tensor:

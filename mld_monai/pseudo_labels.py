@@ -28,7 +28,7 @@ CAPILLARIES_UM = 15.0
 SHADOW_UM = 400.0
 CONTRAST_UM = 45.0
 """Contrast changes little over this depth."""
-THRESHOLD_ROUNDS = 5
+LEAST_CONTRAST, THRESHOLD_ROUNDS = 0.8, 3
 
 
 def niblack_labels(bscans: np.ndarray, region: np.ndarray) -> np.ndarray:
@@ -63,7 +63,8 @@ def flattened_labels(band: Band) -> np.ndarray:
         dark = image < threshold
         lumen, stroma = (_local_mean(image, inside & side, cells) for side in (dark, ~dark))
         # At a depth without vessels the two classes are only noise, so the contrast of the depths around it counts.
-        threshold = stroma - np.maximum(stroma - lumen, _typical_contrast(stroma - lumen, inside & dark, down)) / 2
+        least = LEAST_CONTRAST * _typical_contrast(stroma - lumen, inside & dark, down)
+        threshold = stroma - np.maximum(stroma - lumen, least) / 2
     labels = (image < threshold) & inside
     return labels & ~specks(labels, band)
 

@@ -108,12 +108,13 @@ def _orientations(stored: np.ndarray, spacing_um: tuple[float, float, float] | N
 
 
 def _lateral_axes_are_swapped(volume: np.ndarray, fineness_ratio: float) -> bool:
-    """B-scans run along the much more finely sampled axis, or else along the one in which the eye doesn't jump."""
+    """B-scans run along the much finer or much longer axis, or else along the one in which the eye doesn't jump."""
     columns, _, bscans = volume.shape
     if min(columns, bscans) < SMALLEST_SIDE:
         return columns < SMALLEST_SIDE
-    if not 0.5 <= fineness_ratio <= 2:
-        return fineness_ratio < 1
+    for ratio in (fineness_ratio, columns / bscans):
+        if not 0.5 <= ratio <= 2:
+            return ratio < 1
     side = min(columns, bscans, 64)
     block = volume[(columns - side) // 2 :, :, (bscans - side) // 2 :][:side, :, :side].astype(np.float32)
     across, between = (np.abs(np.diff(block, axis=axis).mean(2 - axis)).mean() for axis in (0, 2))

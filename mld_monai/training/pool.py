@@ -11,6 +11,7 @@ from mld_monai.diffusion import LabelToImage
 from mld_monai.training.pairs import PairStream
 
 BSCANS_IN_A_STACK = 6
+EXACT = (0.0, 1.0)
 
 
 class GeneratedPool:
@@ -40,7 +41,7 @@ class GeneratedPool:
         stack = stream.bands.draw(rng)
         planes = stack.crop(rng, BSCANS_IN_A_STACK if stack.reach else 1, stream.crop)
         like, region, label = torch.from_numpy(planes).to(device)[:, :, None]
-        image = self.diffusion.generate(like, region, label, stack.between_um)
+        image = self.diffusion.generate(like, region, label, stack.between_um, exact=rng.uniform(*EXACT))
         weights = torch.from_numpy(context_weights(np.arange(len(image)), len(image), stack.reach)).to(device)
         return torch.cat([torch.tensordot(weights, image[:, 0], dims=1), region, label], dim=1)
 

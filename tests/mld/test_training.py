@@ -89,7 +89,7 @@ def test_the_published_recipe_trains_when_made_narrow(train):
     bundle = train("paper", steps=3, from_scratch=True, **narrow)
     run = json.loads((bundle / "models/training.json").read_text())["runs"][-1]
     assert list(run["stages"]) == ["f_u", "f_l", "segmenter"]
-    assert weights(bundle, part="region").equal(weights(bundle_path("choroid"), part="region"))
+    assert weights(bundle, part="region").equal(weights(bundle_path("choroid"), "training_state/region.pt"))
 
 
 def test_supervised_training_without_labels_says_so(choroid_config, eye, tmp_path):
