@@ -158,7 +158,7 @@ class PseudoLabeld(MapTransform):
         self.region_key, self.label = region_key, PseudoLabel(recipe, spacing_mm)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        labels = {
+        labels: dict[Hashable, Any] = {
             f"{key}_pseudo_label": self.label(data[key], data[self.region_key]) for key in self.key_iterator(data)
         }
         return {**data, **labels}

@@ -20,7 +20,7 @@ class Surfaces:
     @classmethod
     def from_mask(cls, mask: np.ndarray) -> "Surfaces":
         """The first and last marked row of each column of a (B-scan, column, row) mask that marks something."""
-        present = mask.any(axis=2)
+        present = np.asarray(mask.any(axis=2))
         upper = mask.argmax(axis=2) - 0.5
         lower = mask.shape[2] - mask[..., ::-1].argmax(axis=2) - 0.5
         return cls(bridge(upper, present), bridge(lower, present), present)
