@@ -17,7 +17,7 @@ class VesselSegmenter(nn.Module):
         self.contrast = LocalContrast()
         self.unet = ShuffleUNet(1, 1, widths, depths, shuffle)
         # Starting at the vessels' usual share of the pixels saves the first hundred steps.
-        nn.init.constant_(self.unet.head[0].bias, -2.5)
+        nn.init.constant_(self.unet.get_parameter("head.0.bias"), -2.5)
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         return self.unet(2 * self.contrast(image))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from cachetools import FIFOCache
 
 from darl_monai.modalities import Modality
 from darl_monai.modalities.subtraction import still_anatomy, subtract
@@ -15,6 +16,8 @@ from vessel_monai.training import SampleStream
 
 SHAPES = ("trees", "fractals")
 LABELLED_SHARE = 0.7
+# In samples. Most numbers of workers or ranks divide it, so that the process that made a sample also repeats it.
+ECHO_LAG = 36
 
 
 class DarlSamples(SampleStream):
@@ -29,6 +32,8 @@ class DarlSamples(SampleStream):
     | `background`, `mask` | A view without vessels, and drawn vessels |
     | `composite` | The two together, by the modality's physics |
     | `decoys` | Where that shows a catheter or a wire |
+
+    With trees, each sample comes a second time, a quarter turned: that teaches nearly as much, and costs nothing.
 
     Args:
         data: training items, as for `SampleStream`.
@@ -59,6 +64,16 @@ class DarlSamples(SampleStream):
         self.modality, self.size, self.margin, self.shapes = modality, size, margin, shapes
         self.background_count = 2 if real_backgrounds else 0
         self.library = Library(self.data, modality, megabytes)
+        self._recent: FIFOCache[int, dict[str, Any]] = FIFOCache(ECHO_LAG)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if self.shapes == "fractals":
+            return super().__getitem__(index)
+        if index // ECHO_LAG % 2 == 0:
+            self._recent[index] = super().__getitem__(index)
+            return self._recent[index]
+        first = self._recent.get(index - ECHO_LAG) or super().__getitem__(index - ECHO_LAG)
+        return {name: np.rot90(part, axes=(1, 2)).copy() for name, part in first.items()}
 
     def sample(self, index: int, rng: np.random.Generator) -> dict[str, Any]:
         backgrounds = self.library.draw_backgrounds(index, rng, self.background_count)
@@ -112,5 +127,5 @@ def _flipped_lattice(rng: np.random.Generator, picture: np.ndarray, size: int) -
     """Every second pixel of a window, in one of its eight orientations."""
     padded = np.pad(picture, [(0, max(0, 2 * size - side)) for side in picture.shape], mode="symmetric")
     top, left = (rng.integers(side - 2 * size + 2) for side in padded.shape)
-    lattice = np.rot90(padded[top::2, left::2][:size, :size], rng.integers(4))
+    lattice = np.rot90(padded[top::2, left::2][:size, :size], int(rng.integers(4)))
     return np.ascontiguousarray(lattice.T if rng.random() < 0.5 else lattice)

@@ -56,7 +56,8 @@ class Teaching:
             self.apprenticeship, self.real_samples, self.real_weight = 0, None, _LABELLED_WEIGHT
         self.student.load_state_dict(self.segmenter.state_dict())
         # Batch norm counts the steps of all earlier runs.
-        self.experience = max(int(buffer) for buffer in self.segmenter.buffers() if not buffer.is_floating_point())
+        counters = [buffer for buffer in self.segmenter.buffers() if not buffer.is_floating_point()]
+        self.experience = max(map(int, counters), default=0)
 
     def step(self, batch: Tensors, made: Tensors, update: Update) -> Mapping[str, torch.Tensor]:
         """`made` holds what DARL's paths made of the first samples, if they ran in this step."""

@@ -10,6 +10,7 @@ from scipy.ndimage import find_objects, label
 from darl_monai.modalities import Angiography
 from darl_monai.training import DarlSamples
 from darl_monai.training.pseudo_labels import pseudo_label, spans_at_least
+from darl_monai.training.samples import ECHO_LAG
 from vessel_monai.bundles import bundle_path, copy_bundle
 from vessel_monai.training import find_training_data
 
@@ -99,6 +100,16 @@ def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path):
     for sample in (samples[index] for index in range(6)):
         assert sample["known"] == 1 and sample["label"].sum() > 100
         np.testing.assert_allclose(sample["context"][:, 16:-16, 16:-16], 1 - 0.75 * sample["label"], atol=0.02)
+
+
+def test_a_sample_comes_again_turned_whether_or_not_this_process_made_it(tmp_path, make_run, write_frames):
+    write_frames(tmp_path / "data", make_run(6)[-1:])
+    warm, resumed = (DarlSamples(find_training_data(tmp_path), Angiography(160), size=96, margin=16) for _ in range(2))
+    first = warm[1]
+    for samples in (warm, resumed):
+        for name, part in samples[1 + ECHO_LAG].items():
+            np.testing.assert_array_equal(part[0], first[name][0].T[::-1])
+    assert not np.array_equal(warm[1 + 2 * ECHO_LAG]["composite"], first["composite"])
 
 
 @pytest.mark.parametrize("seed", range(5))
