@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import skimage.data
+from PIL import Image
+
 from vessel_monai.bundles import bundle_path
 from vessel_monai.errors import tell
 from vessel_monai.inference.config import build, load_config
@@ -18,8 +21,12 @@ def run_demo(kind: str, folder: Path) -> Path:
         # Under another name until complete, so that an interrupted demo starts again.
         unfinished = folder / ".samples"
         build(load_config(bundle, "samples.json", {"output_dir": unfinished}), "samples")
+        if kind == "fundus":
+            # A real eye, by Mikael Häggström (CC0). It has no label, so it stays out of images/.
+            Image.fromarray(skimage.data.retina()).save(unfinished / "real_retina.png", compress_level=1)
         unfinished.rename(samples)
     table = samples / "cases.csv"
     cases = table if table.exists() else None
-    segmentation_run(bundle, dataset_dir=samples / "images", output_dir=results, cases=cases).run()
+    inputs = sorted([*(samples / "images").iterdir(), *samples.glob("*.png")])
+    segmentation_run(bundle, dataset_dir=inputs, output_dir=results, cases=cases).run()
     return results / "report.html"

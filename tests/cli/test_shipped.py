@@ -30,6 +30,12 @@ def test_the_demo_finds_the_simulated_vessels(demo, run):
     assert (demo / "results/report.html").is_file()
 
 
+def test_the_fundus_demo_finds_a_plausible_share_of_vessels_in_a_real_eye(tmp_path):
+    assert main(["demo", "--kind", "fundus", "--output", str(tmp_path)]) == 0
+    # Readers mark 7 to 13% of the field in the public sets.
+    assert 0.05 < json.loads((tmp_path / "fundus/results/real_retina.json").read_text())["vessel_density"] < 0.15
+
+
 def test_the_same_pixels_give_the_same_mask_in_every_form_and_interface(demo, run):
     pixels = load(min((demo / "samples/images").iterdir()))[16:-48]
     deep = pixels.astype(np.uint16) * 16

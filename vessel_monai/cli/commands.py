@@ -69,7 +69,8 @@ def demo(arguments: Namespace) -> None:
     from vessel_monai.demo import run_demo
 
     reports = {kind: run_demo(kind, arguments.output / kind) for kind in arguments.kind or KINDS}
-    print(f"\nThe samples are simulated. Masks, overlays and measurements are in {arguments.output.absolute()}:")
+    print("\nThe samples are simulated, but for the fundus photograph real_retina.")
+    print(f"Masks, overlays and measurements are in {arguments.output.absolute()}:")
     for kind, report in reports.items():
         print(f"  {kind:<8}{report}")
 
