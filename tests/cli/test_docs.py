@@ -41,3 +41,8 @@ def test_the_example_table_is_valid(tmp_path):
         (tmp_path / "cases.csv").write_text(f"{header}\n{row}\n")
         (facts,) = read_case_table(tmp_path / "cases.csv", kind).values()
         assert facts[fact] == value
+
+
+def test_the_synthesis_example_runs():
+    (example,) = examples("darl.md", "python")
+    exec(example, {})

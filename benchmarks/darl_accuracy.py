@@ -1,0 +1,112 @@
+"""The DARL bundles on labelled public sets, with noise and across organs, beside Frangi's filter; and on a cine."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from darl_scoring import (
+    SETS,
+    Pairs,
+    Segmenter,
+    mean_dice,
+    parser_with_data,
+    print_heading,
+    print_row,
+    read_pairs,
+    scores,
+    segmenter,
+    with_noise,
+)
+from scipy import ndimage
+from skimage.filters import frangi
+from skimage.registration import optical_flow_ilk
+from skimage.transform import warp
+
+from darl_monai.modalities.precontrast import count_precontrast
+from vessel_monai.io import read_scan
+from vessel_monai.measure.field_of_view import field_of_view
+from vessel_monai.metrics import score_pair
+
+METRICS = ("dice", "iou", "precision", "recall", "cldice", "ccr_intersection", "ccr_union")
+NOISE_LEVELS = (10, 25, 50)
+PARTS = ("sets", "frangi", "cine")
+FRANGI_RIM = 0.02
+
+
+def green(image: np.ndarray) -> np.ndarray:
+    return image[..., 1] if image.ndim == 3 else image
+
+
+def vesselness(image: np.ndarray, fundus: bool) -> np.ndarray:
+    """Frangi's filter at five scales that follow the image's size, without the response to the field's edge."""
+    side = max(image.shape)
+    sigmas = np.array([1, 1.5, 2, 3, 4]) * side / 700 if fundus else np.array([2, 3, 4, 6, 8]) * side / 512
+    field = field_of_view(np.moveaxis(image, -1, 0)) if fundus else np.ones(image.shape, bool)
+    inside = ndimage.distance_transform_edt(np.pad(field, 1))[1:-1, 1:-1] > FRANGI_RIM * side
+    grey = green(image).astype(np.float32)
+    return frangi(grey / grey[inside].std(), sigmas, gamma=0.2) * inside
+
+
+def tuned_frangi(val: Pairs, fundus: bool) -> Segmenter:
+    responses = [(vesselness(image, fundus), label) for image, label in val]
+    level = max(np.geomspace(0.002, 0.7, 30), key=lambda level: mean_dice(partial(np.less, level), responses))
+    return lambda image: vesselness(image, fundus) > level
+
+
+def show(title: str, segment: Segmenter, pairs: Pairs) -> None:
+    table = scores(segment, pairs, METRICS)
+    means = table.mean(axis=0).tolist()
+    print_row(
+        title,
+        len(pairs),
+        f"{means[0]:.3f} ± {table[:, 0].std():.3f}",
+        *means[1:-2],
+        "{:.1f} + {:.1f}".format(*means[-2:]),
+    )
+
+
+def cine(path: Path, segment: Segmenter) -> None:
+    """Steadiness is the Dice between neighbouring masks, once optical flow has taken the heart's motion out."""
+    frames = np.asarray(read_scan(path))[0].T
+    masks, empty = segment(frames), count_precontrast(frames)
+    area = masks.mean(axis=(1, 2))
+    filled = np.flatnonzero(area[:-1] > area.max() / 2)
+    grid = np.indices(frames.shape[1:])
+    agreement = []
+    for index in filled:
+        flow = optical_flow_ilk(frames[index] / frames.max(), frames[index + 1] / frames.max(), radius=15, num_warp=3)
+        moved = warp(masks[index + 1].astype(float), grid + flow) > 0.5
+        agreement.append(score_pair(moved, masks[index], metrics=["dice"])["dice"])
+    print(f"\n{empty} pre-contrast frames: {area[:empty].mean():.3%} marked, and {area[:empty].max():.3%} at most")
+    change = np.abs(np.diff(area))[filled] / area[filled]
+    print(
+        f"{len(filled)} filled frames: Dice {np.mean(agreement):.3f} with the next, area changes by {change.mean():.1%}"
+    )
+
+
+def main() -> None:
+    parser = parser_with_data(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    for kind in ("angio", "fundus"):
+        parser.add_argument(f"--{kind}", type=Path, help="a bundle's folder, in place of the shipped one")
+    options = parser.parse_args()
+    angio, fundus = segmenter("angio", options.angio), segmenter("fundus", options.fundus)
+    sets = {name: read_pairs(options.data, name, options.split) for name in SETS}
+    retinal = [name for name, folder in SETS.items() if folder.startswith("fundus")]
+    print_heading("Set", "Images", "Dice", "IoU", "Precision", "Recall", "clDice", "CCR's two terms")
+    if "sets" in options.parts:
+        for name, pairs in sets.items():
+            show(name, fundus if name in retinal else angio, pairs)
+        for sigma in NOISE_LEVELS:
+            show(f"XCAD, noise σ = {sigma}", angio, with_noise(sets["XCAD"], sigma))
+        for name in retinal:
+            show(f"{name}, angiography bundle", lambda image: angio(green(image)), sets[name])
+    if "frangi" in options.parts:
+        for name, pairs in sets.items():
+            show(f"{name}, Frangi", tuned_frangi(read_pairs(options.data, name, "val"), name in retinal), pairs)
+    if "cine" in options.parts:
+        cine(options.data / "formats/xa_cine.dcm", angio)
+
+
+if __name__ == "__main__":
+    main()
