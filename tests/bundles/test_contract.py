@@ -10,6 +10,7 @@ from monai.bundle import ConfigParser, ConfigWorkflow
 from monai.transforms import Compose, SaveImaged
 
 from vessel_monai.bundles import BUNDLE_NAMES, bundle_path, read_config
+from vessel_monai.training.publishing import read_history
 
 METADATA_KEYS = {
     *("schema", "version", "monai_version", "pytorch_version", "numpy_version", "required_packages_version"),
@@ -46,9 +47,10 @@ def test_the_folder_holds_the_required_files_and_no_code(root):
 
 
 def test_no_human_label_trained_the_shipped_weights(root):
-    runs = json.loads((root / "models/training.json").read_text())["runs"]
+    # A run inherits the record of the weights that it starts from, even another bundle's, so the chain is whole.
+    runs = read_history(root)
     assert runs[0]["from_scratch"]
-    assert not any(run["labels_used"] for run in runs)
+    assert {(run["labels_used"], run["labelled_images"]) for run in runs} == {(False, 0)}
 
 
 def test_the_metadata_has_every_required_key(root):

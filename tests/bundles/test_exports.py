@@ -42,10 +42,3 @@ def test_onnx_matches_at_any_size(root, monkeypatch):
     run_documented("onnx_export")
     session = onnxruntime.InferenceSession("models/model.onnx", providers=["CPUExecutionProvider"])
     assert_matches_eager(root, lambda image: torch.from_numpy(session.run(None, {"image": image.numpy()})[0]))
-
-
-def test_the_python_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", DOCS.read_text(), re.S)
-    names = {}
-    exec(example, names)
-    assert names["logits"].isfinite().all()

@@ -164,6 +164,14 @@ def test_the_former_weights_and_their_exports_move_to_previous(bundle, data):
     assert sorted(file.name for file in (bundle / "models").iterdir()) == ["model.pt", "training.json"]
 
 
+def test_starting_from_another_bundle_inherits_its_record_and_keeps_the_replaced_weights(bundle, twin, data):
+    train(twin, data, seed=7)
+    former = weights(bundle)
+    train(bundle, data, **{"training_run#start_from": str(twin)})
+    assert [run["seed"] for run in history(bundle)] == [7, 0]
+    assert [weights(folder) for folder in bundle.glob("previous/*")] == [former]
+
+
 def test_training_starts_from_the_bundles_weights_unless_from_scratch(bundle, twin, data):
     start = torch.load(bundle / WEIGHTS[0])["0.weight"]
     train(bundle, data, learning_rate=0.0)

@@ -12,7 +12,14 @@ from ignite.engine import Events
 from vessel_monai.errors import InputError, UsageError
 from vessel_monai.training.budget import Budget
 from vessel_monai.training.journal import Journal
-from vessel_monai.training.publishing import check_format, new_dated_folder, publish, read_history, weights_file
+from vessel_monai.training.publishing import (
+    MODEL,
+    check_format,
+    new_dated_folder,
+    publish,
+    read_history,
+    weights_file,
+)
 from vessel_monai.training.trainer import BudgetedTrainer, TrainingDiverged, place
 from vessel_monai.weights import assign_weights, load_weights, read_tensors, write_tensors
 
@@ -29,6 +36,8 @@ CHECKPOINT_COST = 0.01
 class TrainingRun:
     """Trains `stages` in order within one budget, then writes their networks into the bundle.
 
+    The weights that a run replaces are first copied to previous/<time>/.
+
     Args:
         bundle_root: the bundle to start from and to write to.
         stages: trainers by name. Stages that share a network give it the same name.
@@ -39,8 +48,7 @@ class TrainingRun:
         resume: go on with the latest run under runs/, if there is one. What it has spent counts against the budget.
         only: names of the stages to run. The networks of the others are loaded from the bundle and left alone.
         checkpoint_seconds: the most stepping time that a stop can cost. By default 5, or more if the disk is slow.
-        start_from: another bundle to take the starting weights from. Without it, the weights that a run replaces
-            are first copied to previous/<time>/.
+        start_from: another bundle to take the starting weights from, with the record of the runs that made them.
     """
 
     def __init__(
@@ -98,7 +106,8 @@ class TrainingRun:
         if self.ranks.writes:
             in_place = self.origin == self.bundle
             networks = self._networks_of(selected=True) if in_place else self.networks
-            publish(self.bundle, networks, [*self.history, self._record()], keep_former=in_place)
+            was_usable = (self.bundle / weights_file(MODEL)).exists()
+            publish(self.bundle, networks, [*self.history, self._record()], keep_former=in_place or was_usable)
             write_tensors({"format_version": CHECKPOINT_FORMAT, "published": True}, self.folder / CHECKPOINT)
         self.ranks.gather(None)
 
