@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+import sysconfig
 from pathlib import Path
 
 from vessel_monai.bundles import BUNDLE_NAMES, copy_bundle
@@ -27,6 +28,8 @@ def lay_out_app(app: Path) -> list[str]:
 def serve(studies: Path, app: Path, port: int) -> None:
     patterns = [f"*{case(extension)}" for extension in KNOWN_EXTENSIONS for case in (str.lower, str.upper)]
     os.environ.setdefault("MONAI_LABEL_DATASTORE_FILE_EXT", json.dumps(patterns))
+    # With several GPUs, Label trains through the first torchrun on the PATH, which must be this environment's.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     from monailabel.config import settings
     from monailabel.main import Main
 

@@ -1,6 +1,7 @@
 """The real MONAI Label server, over HTTP. `make test-label` runs this in the server's environment."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import torch
 from PIL import Image
 
 from vessel_monai.bundles import BUNDLE_NAMES, bundle_path
@@ -20,6 +22,7 @@ from vessel_monai.training.publishing import read_history
 
 pytestmark = pytest.mark.label
 PATIENCE_SECONDS = 900
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 def wait_for(condition):
@@ -71,6 +74,7 @@ def server(studies, tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
     command = [sys.executable, "-m", "vessel_monai.label_server", studies, "--port", str(port)]
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_SECONDS, trust_env=False)
+    environment = os.environ | {"PET_LOCAL_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": LOOPBACK}
 
     def answers():
         assert process.poll() is None, (home / "output.txt").read_text()
@@ -79,7 +83,10 @@ def server(studies, tmp_path_factory):
         except httpx.TransportError:
             return False
 
-    with (home / "output.txt").open("w") as log, subprocess.Popen(command, cwd=home, stdout=log, stderr=log) as process:
+    with (
+        (home / "output.txt").open("w") as log,
+        subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log) as process,
+    ):
         try:
             wait_for(answers)
             yield SimpleNamespace(client=client, pid=process.pid, models=home / "label_app/model", home=home)
@@ -99,6 +106,19 @@ def infer(server, kind, image, destination):
     return destination, json.loads(result.content)
 
 
+def train_alone(client, name, options):
+    client.post(f"/train/{name}", json=options | {"multi_gpu": False}).raise_for_status()
+    wait_for(lambda: "end_ts" in client.get("/train/").json())
+    task = client.get("/train/").json()
+    assert task["status"] == "DONE", "\n".join(task["details"])
+
+
+def train_on_two(client, name, options):
+    """As Label does by itself on a machine with several GPUs. Only a synchronous run takes `gpus` at its word."""
+    options = options | {"force_multi_gpu": True, "gpus": "0,1"}
+    client.post(f"/train/{name}?run_sync=true", json=options).raise_for_status()
+
+
 def test_every_bundle_is_offered_to_this_machine_alone(server):
     import psutil
 
@@ -115,7 +135,7 @@ def test_every_bundle_is_offered_to_this_machine_alone(server):
     [
         ("angio", "still.png", ".png", "vessel_fraction"),
         ("angio", "cine.dcm", ".nrrd", "key_frame"),
-        ("fundus", "retina.png", ".nrrd", "vessel_fraction"),
+        ("fundus", "retina.png", ".nrrd", "vessel_density"),
         ("choroid", "volume.nii.gz", ".nii.gz", "cvi"),
     ],
 )
@@ -141,8 +161,14 @@ def test_the_server_gives_the_commands_mask_and_measurements(
     assert "Secret" not in json.dumps(result) + (server.home / "output.txt").read_text()
 
 
-@pytest.mark.parametrize(("kind", "image"), [("angio", "still"), ("fundus", "retina"), ("choroid", "volume")])
-def test_submitted_labels_train_the_next_answer_and_the_former_weights_survive(server, tmp_path, kind, image):
+@pytest.mark.parametrize(
+    ("kind", "image", "processes"), [("angio", "still", 1), ("fundus", "retina", 2), ("choroid", "volume", 1)]
+)
+def test_submitted_labels_train_the_next_answer_and_the_former_weights_survive(
+    server, tmp_path, kind, image, processes
+):
+    if processes > 1 and torch.cuda.device_count() == 1:
+        pytest.skip("two processes need two GPUs, or none")
     client, name = server.client, BUNDLE_NAMES[kind]
     before = sitk.ReadImage(infer(server, kind, image, tmp_path / "mask.nrrd")[0])
     wider = sitk.BinaryDilate(before, [3, 3, 0][: before.GetDimension()])
@@ -153,18 +179,16 @@ def test_submitted_labels_train_the_next_answer_and_the_former_weights_survive(s
         # Slicer sends back the options that the server offers.
         offered = client.get("/info/").json()["trainers"][name]["config"]
         options = {key: value[0] if isinstance(value, list) else value for key, value in offered.items()}
-        client.post(f"/train/{name}", json=options | {"max_epochs": 2}).raise_for_status()
-        wait_for(lambda: "end_ts" in client.get("/train/").json())
+        (train_alone if processes == 1 else train_on_two)(client, name, options | {"max_epochs": 2})
     finally:
         client.delete(f"/datastore/label?id={image}&tag=final").raise_for_status()
-    task = client.get("/train/").json()
-    assert task["status"] == "DONE", "\n".join(task["details"])
     after = sitk.ReadImage(infer(server, kind, image, tmp_path / "mask.nrrd")[0])
     label, first, second = (sitk.GetArrayFromImage(mask) > 0 for mask in (wider, before, after))
     assert dice(second, label) > dice(first, label) + 0.01
     (former,) = (server.models / name).glob("previous/*/models/model.pt")
     assert former.read_bytes() == (bundle_path(kind) / "models/model.pt").read_bytes()
-    assert read_history(server.models / name)[-1]["labelled_images"] == 1
+    *inherited, last = read_history(server.models / name)
+    assert (inherited, last["labelled_images"], last["processes"]) == (read_history(bundle_path(kind)), 1, processes)
 
 
 def dice(first, second):
