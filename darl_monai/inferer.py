@@ -13,6 +13,7 @@ from scipy.special import logit
 from darl_monai.modalities import Modality
 from darl_monai.modalities.framing import Framing, as_pictures, resize
 from vessel_monai.errors import InputError
+from vessel_monai.precision import fastest_precision
 
 Network = Callable[..., torch.Tensor]
 
@@ -55,8 +56,10 @@ class DarlInferer(Inferer):
         masks = torch.zeros((len(pictures), *pictures.shape[2:]), dtype=torch.uint8)
         at_once = self.gpu_frames if pictures.is_cuda else 1
         for part, destination in zip(pictures.split(at_once), masks.split(at_once), strict=True):
-            logits = network(self.modality.working_grey(part, framing)).float()
-            destination[:, framing.rows, framing.columns] = self._decide(logits, framing)
+            grey = self.modality.working_grey(part, framing)
+            with fastest_precision(grey.device):
+                logits = network(grey)
+            destination[:, framing.rows, framing.columns] = self._decide(logits.float(), framing)
         return masks
 
     def _decide(self, logits: torch.Tensor, framing: Framing) -> torch.Tensor:

@@ -47,6 +47,10 @@ class DarlTrainer(BudgetedTrainer):
         super().__init__(dataset=dataset, networks=networks, optimizers=optimizers, extras=extras, **options)
 
     def prepare(self) -> None:
+        if self.device.type == "cpu":
+            # Channels-last doubles the time of a narrow group norm's backward pass.
+            for network in (self.adversarial.darl, self.adversarial.discriminators):
+                network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         if self.teaching:
             self.teaching.start(self.has_labels)
 

@@ -16,6 +16,7 @@ from torch.optim import Optimizer
 from torch.utils.data import DataLoader, Dataset
 
 from vessel_monai.errors import InputError, UsageError
+from vessel_monai.precision import has_bfloat16
 from vessel_monai.training.budget import SCHEDULES, Budget
 from vessel_monai.training.ranks import Ranks
 from vessel_monai.training.stream import StepBatches
@@ -46,7 +47,7 @@ class BudgetedTrainer(Trainer):
         device: where to train.
         share: this stage's part of the run's budget, relative to the other stages'.
         schedule: "cosine" (warm-up, then decay to the budget's end) or "constant".
-        amp: compute `step` in bfloat16. By default, on CUDA devices that have it.
+        amp: compute `step` in bfloat16. By default, on a device that has it.
         num_workers: processes that make samples. By default none on a CPU, and the spare cores beside a GPU.
         max_epochs: MONAI Label's way to give a budget: `max_epochs * epoch_length` steps of this stage alone.
         epoch_length: steps in an epoch. The stream itself has no end.
@@ -83,7 +84,7 @@ class BudgetedTrainer(Trainer):
         self.share, self.schedule = share, SCHEDULES[schedule]
         self.ranks = Ranks()
         on_cuda = self.device.type == "cuda"
-        self.bfloat16 = on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) if amp is None else amp
+        self.bfloat16 = has_bfloat16(self.device) if amp is None else amp
         self.num_workers = (_spare_cores() if on_cuda else 0) if num_workers is None else num_workers
         self.epoch_budget = Budget(steps=int(max_epochs) * epoch_length) if max_epochs else None
         self.budget = self.epoch_budget or Budget(steps=epoch_length)
