@@ -36,7 +36,7 @@ def coronary_tree(rng: np.random.Generator, heading: float, plain: bool = False)
         thinnest=0.55,
     )
     if plain:
-        trunks = replace(trunks, radius=radius * rng.uniform(0.5, 1))
+        trunks = replace(trunks, radius=(radius * rng.uniform(0.5, 1)).clip(1.25 * _THINNEST_BRANCH))
         habit = replace(habit, winding=rng.uniform(0.02, 0.25), dipping=0, branch_spacing=150, unevenness=0)
     tree, calibre, first_calibre = grow_tree(rng, trunks, habit)
     # Small vessels show more than their width explains: the dye arrives undiluted, and detectors boost fine detail.

@@ -38,6 +38,12 @@ def test_coronary_trees_branch_and_taper():
         assert 0 < len(labelled.radius) < len(tree.radius)
 
 
+def test_even_the_thinnest_plain_trunk_is_labelled():
+    for seed in range(200):
+        _, labelled = coronary_tree(np.random.default_rng(seed), heading=0.0, plain=True)
+        assert abs(labelled.position).min() < 2
+
+
 @pytest.mark.parametrize("modality", [Angiography(), Fundus()], ids=lambda modality: modality.kind)
 def test_a_composite_is_darker_under_its_mask_than_beside_it(modality, monkeypatch):
     monkeypatch.setattr("darl_monai.synthesis.angiograms.LAYER_COUNT", 2)
