@@ -35,7 +35,7 @@ class GeneratedPool:
             self.pairs = [*self.pairs, *(pair.half() for pair in fresh)][-self.capacity :]
             self.credit -= len(fresh)
         chosen = rng.integers(len(self.pairs), size=count)
-        return torch.stack([self.pairs[index].to(device) for index in chosen]).float()
+        return torch.stack([self.pairs[index].to(device, torch.float32) for index in chosen])
 
     def _generate(self, stream: PairStream, rng: np.random.Generator, device: torch.device) -> torch.Tensor:
         stack = stream.bands.draw(rng)
