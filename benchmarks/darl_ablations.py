@@ -58,7 +58,7 @@ def path_a(network=PathA, **settings):
 
 
 def segmenter_recipe(steps, **settings):
-    return {"teaching#apprenticeship": steps // 2, **settings}
+    return {"apprenticeship": steps // 2, **settings}
 
 
 def variants(steps):
