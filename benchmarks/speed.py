@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import metrics_speed
@@ -26,6 +26,7 @@ from vessel_monai.bundles import KINDS, bundle_path
 from vessel_monai.inference import Pipeline, pick_device
 from vessel_monai.inference.config import build, load_config
 from vessel_monai.metrics import score_pair
+from vessel_monai.precision import fastest_precision, has_bfloat16
 from vessel_monai.training.publishing import read_history
 
 WORKS = {"frames": "angio", "cine": "angio", "fundus": "fundus", "volume": "choroid"}
@@ -65,16 +66,22 @@ def start(inputs):
     show("one frame, whole process", *cost[:2], f"{cost.seconds - baseline.seconds:+.2f} s")
 
 
+@cache
+def paper_network_seconds():
+    paper = DarlNetwork().eval()
+    timed(lambda: paper(torch.rand(1, 1, 64, 64)))
+    return timed(lambda: paper(torch.rand(1, 1, SIDE, SIDE)))[1]
+
+
 def baselines(work, inputs):
     """{name: seconds} for each added frame of a cine, or for the whole volume."""
     if work == "volume":
         return {"the paper-size segmenter": inputs.added(work) * mld_speed.paper_segmenter_seconds()}
     if work != "cine":
         return {}
-    frame, paper = inputs.pictures("angio")[0] / np.float32(255), DarlNetwork().eval()
-    timed(lambda: paper(torch.rand(1, 1, 64, 64)))
+    frame = inputs.pictures("angio")[0] / np.float32(255)
     return {
-        "the paper-size network": timed(lambda: paper(torch.from_numpy(frame)[None, None]))[1],
+        "the paper-size network": paper_network_seconds(),
         "Frangi at five scales": timed(lambda: frangi(frame, sigmas=(1, 3, 5, 7, 9)), 2)[1],
     }
 
@@ -106,8 +113,12 @@ def network(inputs):
     ):
         with FlopCounterMode(display=False) as counter, torch.no_grad():
             module(given)
-        seconds, work = timed(partial(module, given), 10)[1], counter.get_total_flops() / 1e9
+        with fastest_precision(device):
+            seconds, work = timed(partial(module, given), 10)[1], counter.get_total_flops() / 1e9
         show(what, seconds, note=f"{work:.1f} GFLOP, {work / seconds:.0f} GFLOP/s")
+    show(
+        "the paper-size network", paper_network_seconds(), note=f"{batch * paper_network_seconds() / seconds:.0f}× ours"
+    )
 
 
 def generate(inputs):
@@ -147,7 +158,8 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="the size of the large inputs, relative to the usual")
     parser.add_argument("--label-env", type=Path, default=Path(".venv-label"), help="what `make label` installed")
     arguments = parser.parse_args()
-    print(f"torch {torch.__version__} on {pick_device()}, {torch.get_num_threads()} threads; baselines on the CPU")
+    print(f"torch {torch.__version__} on {pick_device()}, {torch.get_num_threads()} threads")
+    print(f"bfloat16: {has_bfloat16(pick_device())}; baselines are eager float32 on the CPU")
     ways = {name: interface for name, interface in INTERFACES.items() if name in arguments.interfaces}
     with tempfile.TemporaryDirectory() as root, ExitStack() as servers:
         inputs = Inputs(Path(root), arguments.scale)
