@@ -9,6 +9,7 @@ from torch.utils.data import default_collate
 
 import vessel_monai
 from vessel_monai.inference.config import build, load_config
+from vessel_monai.precision import has_bfloat16
 from vessel_monai.training.trainer import place
 
 STEPS = 7
@@ -46,6 +47,18 @@ def test_a_step_stays_on_its_device_and_reads_no_value(root, samples, monkeypatc
             monkeypatch.setattr(optimizer, "step", lambda: None)
         losses = stage._iteration(stage, batch)
         assert {loss.device.type for loss in losses.values()} == {"meta"}
+
+
+@pytest.mark.parametrize("kind", ["angio", "choroid"])
+def test_a_step_works_in_the_precision_that_the_other_tests_miss_on_this_cpu(root, samples):
+    bfloat16, types = not has_bfloat16(torch.device("cpu")), set()
+    for stage, batch in ready_stages(training_run(root, samples, device="cpu"), "cpu"):
+        stage.bfloat16 = bfloat16
+        for layer in (layer for module in stage.modules for layer in module.modules()):
+            if isinstance(layer, torch.nn.Conv2d):
+                layer.register_forward_hook(lambda _, __, output: types.add(output.dtype))
+        assert all(loss.isfinite() for loss in stage._iteration(stage, batch).values())
+    assert types and (torch.bfloat16 in types) == bfloat16
 
 
 @pytest.mark.cuda

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,8 @@ def test_a_wheel_and_a_git_url_both_bring_the_bundles(tmp_path):
         assert finished.returncode == 0, finished.stderr
 
     def installed_files():
-        (package,) = tmp_path.glob("env/lib/*/site-packages/vessel_monai")
-        return {file.relative_to(package) for file in package.rglob("*") if file.is_file() and file.suffix != ".pyc"}
+        files = tmp_path.glob("env/lib/*/site-packages/*_monai/**/*")
+        return {file: sha256(file.read_bytes()).digest() for file in files if file.is_file() and file.suffix != ".pyc"}
 
     pip, command = ("env/bin/pip", "install", "--no-compile"), "env/bin/vessel-monai"
     run(sys.executable, "-m", "venv", "env")
@@ -30,10 +31,12 @@ def test_a_wheel_and_a_git_url_both_bring_the_bundles(tmp_path):
     run(*pip, f"git+{CHECKOUT.as_uri()}")
     from_git = installed_files()
     run(command, "demo")
+    assert {page.parents[1].name for page in tmp_path.glob("demo_results/*/results/report.html")} == set(KINDS)
     run("git", "clone", CHECKOUT, "clone")
     run("env/bin/pip", "wheel", "--no-deps", "./clone")
     run(*pip, "--force-reinstall", "--no-deps", *tmp_path.glob("*.whl"))
-    assert installed_files() == from_git
+    # So what works after one way of installing works after the other.
+    assert installed_files() == from_git != {}
     for kind in KINDS:
         images = f"demo_results/{kind}/samples/images"
         run(command, "train", kind, images, "--output", kind, "--steps", "3")

@@ -91,6 +91,13 @@ def test_a_refused_call_leaves_nothing_behind(train, tmp_path, settings, message
     assert not (tmp_path / "new").exists()
 
 
+def test_several_processes_are_sent_to_the_config_that_joins_them(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(UsageError, match=r"multi_gpu_train\.json"):
+        train(steps=4)
+    assert not (tmp_path / "new").exists()
+
+
 def test_an_overlay_that_changes_the_network_reaches_inference(train, bundle):
     (bundle / "configs/wide.json").write_text('{"width": 6, "network_def#width": "@width", "from_scratch": true}')
     new = train(steps=4, overlays=["wide.json"])

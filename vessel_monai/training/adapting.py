@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -54,6 +55,12 @@ def train_bundle(
         device: where to train. By default, CUDA if there is one.
         settings: ids of train.json, such as minutes, steps, seed and from_scratch. None stands for not given.
     """
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        # Each process would train alone, and all of them into one folder.
+        raise UsageError(
+            "this trains in one process. For several, copy the bundle with `vessel-monai copy`, and give torchrun "
+            "`-m monai.bundle run training` with its train.json and multi_gpu_train.json"
+        )
     output = Path(output).absolute()
     settings = {name: value for name, value in settings.items() if value is not None}
     stopped = (output / UNFINISHED).exists()
