@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -80,6 +81,14 @@ def test_an_interrupted_run_resumes_to_the_same_weights(bundle, twin, data, step
     train(twin, data)
     assert len(resumed.stages["adversarial"].seen) == 9 - step
     assert weights(bundle) == weights(twin)
+
+
+def test_a_resumed_progress_bar_starts_where_the_run_stopped(bundle, data, capsys):
+    with pytest.raises(KeyboardInterrupt):
+        train(bundle, data, **EVERY_STEP, **fault("interrupt", 5))
+    capsys.readouterr()
+    train(bundle, data, resume=True)
+    assert re.findall(r"adversarial: +(\d+)%", capsys.readouterr().err)[0] == "55"
 
 
 def test_a_killed_process_resumes_to_the_same_weights(bundle, twin, data):

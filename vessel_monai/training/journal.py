@@ -27,7 +27,8 @@ class Journal:
         self.rows = [row for row in map(json.loads, lines) if row["step"] <= trainer.steps_taken]
         with atomic_path(self.log) as temporary:
             temporary.write_text("".join(json.dumps(row) + "\n" for row in self.rows))
-        self.bar = tqdm(total=100, desc=stage, bar_format="{l_bar}{bar:20}| {elapsed}<{remaining}{postfix}")
+        layout = "{l_bar}{bar:20}| {elapsed}<{remaining}{postfix}"
+        self.bar = tqdm(total=100, initial=int(100 * trainer.progress), desc=stage, bar_format=layout)
         self.pictures_due = 0
 
     def record(self, losses: dict[str, float]) -> None:
