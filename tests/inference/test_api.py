@@ -113,3 +113,14 @@ def test_folding_the_norms_keeps_the_output():
     folded = predictors.for_inference(network)
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in folded.modules())
     torch.testing.assert_close(folded(images), expected)
+
+
+def test_an_inferers_folded_copy_is_the_commands_network_and_spares_the_callers():
+    network, images = ShuffleUNet(widths=(4, 8, 8)), torch.rand(2, 1, 30, 22)
+    network(3 * images)
+    assert predictors.folded(network) is network
+    names = list(network.eval().state_dict())
+    copy = predictors.folded(network)
+    assert list(network.state_dict()) == names != list(copy.state_dict())
+    assert predictors.folded(copy) is copy
+    assert torch.equal(copy(images), predictors.for_inference(network)(images))

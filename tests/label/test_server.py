@@ -148,8 +148,8 @@ def test_the_server_gives_the_commands_mask_and_measurements(
     (written,) = tmp_path.glob(f"out/{name}_mask.*")
     theirs, ours = read_label(served), read_label(written)
     assert theirs.shape == ours.shape == read_scan(studies / file).shape
-    # The command folds batch norms into convolutions, which moves a few logits across the threshold.
-    assert (theirs != ours).sum() < 0.002 * ours.sum()
+    # Only the command folds the choroid network's batch norms, which can move a logit across the threshold.
+    assert int((theirs != ours).sum()) <= (0.002 * int(ours.sum()) if kind == "choroid" else 0) < int(ours.sum())
     expected = json.loads((tmp_path / f"out/{name}.json").read_text())
     assert result[measurement] == pytest.approx(expected[measurement], rel=0.002)
     assert result["spacing_mm"] == expected["spacing_mm"]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from copy import deepcopy
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 from monai.inferers import Inferer
@@ -18,6 +19,7 @@ from vessel_monai.io.results import digest_files
 from vessel_monai.weights import load_weights
 
 Data = dict[str, Any]
+Network = TypeVar("Network")
 
 
 def weights_path(bundle_root: str | os.PathLike[str]) -> Path:
@@ -48,11 +50,30 @@ class NetworkPredictor:
 def for_inference(network: nn.Module) -> nn.Module:
     """Fold each batch norm into the convolution before it, and lay the weights out channels-last. In place."""
     network.eval().requires_grad_(False)
-    for block in [module for module in network.modules() if type(module) is nn.Sequential]:
-        for index, (first, second) in enumerate(pairwise(list(block))):
-            if type(first) is nn.Conv2d and type(second) is nn.BatchNorm2d and second.track_running_stats:
-                block[index], block[index + 1] = fuse_conv_bn_eval(first, second), nn.Identity()
+    for block, index, convolution, norm in _foldable(network):
+        block[index], block[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
     for module in network.modules():
         if isinstance(module, nn.Conv2d):
             module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network
+
+
+def folded(network: Network) -> Network:
+    """A copy of `network` made `for_inference`, unless it is training or has nothing left to fold.
+
+    MONAI Label hands an inferer the network as it was trained. In bfloat16 that rounds otherwise than the command's,
+    and gives another mask.
+    """
+    if isinstance(network, nn.Module) and not network.training and _foldable(network):
+        return cast(Network, for_inference(deepcopy(network)))
+    return network
+
+
+def _foldable(network: nn.Module) -> list[tuple[nn.Sequential, int, nn.Conv2d, nn.BatchNorm2d]]:
+    return [
+        (block, index, first, second)
+        for block in network.modules()
+        if type(block) is nn.Sequential
+        for index, (first, second) in enumerate(pairwise(block))
+        if type(first) is nn.Conv2d and type(second) is nn.BatchNorm2d and second.track_running_stats
+    ]
