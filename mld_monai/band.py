@@ -84,18 +84,14 @@ def context_weights(positions: np.ndarray, bscans: int, reach: int) -> np.ndarra
 
     A stack is mirrored at its ends; a B-scan without neighbours stands in for them.
     """
-    weights = np.zeros((len(positions), 3, bscans), np.float32)
-    for channel, side in enumerate((-1, 0, 1)):
-        for offset in range(1, reach + 1) or [0]:
-            weights[np.arange(len(positions)), channel, mirrored(positions + side * offset, bscans)] += 1 / max(
-                1, reach
-            )
-    return weights
+    offsets = np.outer((-1, 0, 1), np.arange(1, reach + 1) if reach else 0)
+    sources = mirrored(positions[:, None, None] + offsets, bscans)
+    return (sources[..., None] == np.arange(bscans)).mean(axis=2, dtype=np.float32)
 
 
 def with_context(image: np.ndarray, region: np.ndarray, positions: np.ndarray, reach: int) -> np.ndarray:
     """The segmenter's input (position, 4, column, row) at the B-scans `positions` of a stack."""
     weights = context_weights(positions, len(image), reach)
     used = np.flatnonzero(weights.any(axis=(0, 1)))
-    context = np.tensordot(weights[..., used], image[used].astype(np.float32), axes=1)
+    context = np.tensordot(weights[..., used], image[used], axes=1)
     return np.concatenate([context, region[positions, None]], axis=1, dtype=np.float32)

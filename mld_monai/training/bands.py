@@ -19,7 +19,7 @@ from mld_monai.pseudo_labels import RECIPES, check_recipe
 from mld_monai.region import Orientation
 from mld_monai.simulate import image_eye, random_device
 from mld_monai.simulate.fields import log_uniform, smooth_field
-from mld_monai.training.region_samples import training_eye
+from mld_monai.training.region_samples import NETWORKS_AT_ONCE, training_eye
 from vessel_monai.errors import InputError
 from vessel_monai.io import read_label
 
@@ -51,13 +51,18 @@ class Stack:
 
     def crop(self, rng: np.random.Generator, bscans: int, size: Sequence[int]) -> np.ndarray:
         """A random float32 part: `bscans` B-scans of `size`, the middle one usable. The band's edges are mirrors."""
-        around = mirrored(rng.choice(self.usable) + np.arange(bscans) - bscans // 2, self.planes.shape[1])
-        column, row = rng.integers(np.maximum(np.subtract(self.planes.shape[2:], size), 0) + 1)
+        middle = self.usable[rng.integers(len(self.usable))]
+        around = mirrored(middle + np.arange(bscans) - bscans // 2, self.planes.shape[1])
+        spare = [side - wanted for side, wanted in zip(self.planes.shape[2:], size, strict=True)]
+        column, row = (rng.integers(max(0, room) + 1) for room in spare)
         row *= rng.random() < 0.6
-        part = self.planes[:, around, column : column + size[0], row : row + size[1]] / np.float32(255)
-        part[0] = (part[0] - 0.5) * 2 * LIMIT
-        missing = [(0, 0), (0, 0), (0, size[0] - part.shape[2]), (0, size[1] - part.shape[3])]
-        return np.pad(part, missing, mode="symmetric") if np.any(missing) else part
+        part = self.planes[:, around, column : column + size[0], row : row + size[1]]
+        if min(spare) < 0:
+            part = np.pad(part, [(0, 0), (0, 0), *((0, max(0, -room)) for room in spare)], mode="symmetric")
+        part = part.astype(np.float32)
+        part /= 255
+        part[0] = (part[0] - 0.5) * (2 * LIMIT)
+        return part
 
 
 class TrainingBands:
@@ -124,7 +129,9 @@ class TrainingBands:
 def simulated_stack(seed: int, number: int, grid: BandGrid, columns: int) -> Stack:
     """Stack `number` of a stream: a new eye under a new device, with borders as inexact as the region network's."""
     rng = np.random.default_rng([seed, number, 4])
-    eye, device = training_eye(seed, number, rng), random_device(rng)
+    # A vessel network costs as much as several stacks, so the first stacks share a few.
+    networks = min(NETWORKS_AT_ONCE, 2 + number // 12)
+    eye, device = training_eye(seed, number, rng, networks), random_device(rng)
     across, down = log_uniform(rng, 10, 26), log_uniform(rng, 3.2, 7.5)
     spacing = Spacing(across, down, np.inf if rng.random() < LONE_BSCAN_SHARE else log_uniform(rng, 13, 62))
     reach = grid.reach(spacing.between)

@@ -10,6 +10,8 @@ from mld_monai.training.bands import SIMULATED_AT_ONCE, Stack, TrainingBands, si
 from vessel_monai.errors import InputError
 from vessel_monai.training import SampleStream
 
+FIRST_STACKS = 8
+
 
 class PairStream(SampleStream):
     """Crops of bands, from three sources in the given proportions.
@@ -43,6 +45,7 @@ class PairStream(SampleStream):
         self.weights = np.array([labelled * any("label" in item for item in self.data), scans, simulated], float)
         if not self.weights.any():
             raise InputError("these settings need a labelled scan, and there is none: add images/ and labels/")
+        self.weights /= self.weights.sum()
 
     def prepare(self) -> None:
         self.bands.prepare(self.data)
@@ -55,8 +58,10 @@ class PairStream(SampleStream):
         return {"context": context, "label": label[middle, None], "exact": np.float32(stack.exact)}
 
     def _stack(self, index: int, rng: np.random.Generator) -> Stack:
-        source = rng.choice(3, p=self.weights / self.weights.sum())
+        source = np.searchsorted(self.weights.cumsum()[:2], rng.random(), side="right")
         if source < 2:
             return self.bands.draw(rng, labelled=source == 0)
-        first = int(index * self.weights[2] / self.weights.sum() / self.reuse)
-        return simulated_stack(self.seed, first + int(rng.integers(SIMULATED_AT_ONCE)), self.bands.grid, self.crop[0])
+        # The window of stacks grows to its full size, so that a short run does not spend its time filling it.
+        end = FIRST_STACKS + int(index * self.weights[2] / self.reuse)
+        number = int(rng.integers(max(0, end - SIMULATED_AT_ONCE), end))
+        return simulated_stack(self.seed, number, self.bands.grid, self.crop[0])

@@ -1,17 +1,22 @@
 """Generated pairs for the segmenter. Generating one costs as much as several steps on it, so they are reused."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter
 
 from mld_monai.band import context_weights
 from mld_monai.diffusion import LabelToImage
+from mld_monai.geometry import Spacing
 from mld_monai.training.pairs import PairStream
 
 BSCANS_IN_A_STACK = 6
-EXACT = (0.0, 1.0)
+EXACT = (0.4, 1.0)
+"""How far vessels are painted as they look under exact labels, and not as under pseudo labels."""
+ROUNDING_UM, ROUNDING_LEVEL = (12.0, 24.0), (0.33, 0.6)
 
 
 class GeneratedPool:
@@ -21,10 +26,11 @@ class GeneratedPool:
         diffusion: paints the images.
         capacity: how many pairs are kept.
         reuse: how often each is drawn, on average.
+        rounded: smooth each pseudo label, and vary its vessels' width, before its image is generated.
     """
 
-    def __init__(self, diffusion: LabelToImage, capacity: int = 384, reuse: float = 32) -> None:
-        self.diffusion, self.capacity, self.reuse = diffusion, capacity, reuse
+    def __init__(self, diffusion: LabelToImage, capacity: int = 384, reuse: float = 32, rounded: bool = True) -> None:
+        self.diffusion, self.capacity, self.reuse, self.rounded = diffusion, capacity, reuse, rounded
         self.pairs: list[torch.Tensor] = []
         self.credit = 0.0
 
@@ -39,9 +45,16 @@ class GeneratedPool:
 
     def _generate(self, stream: PairStream, rng: np.random.Generator, device: torch.device) -> torch.Tensor:
         stack = stream.bands.draw(rng)
-        planes = stack.crop(rng, BSCANS_IN_A_STACK if stack.reach else 1, stream.crop)
+        grid, between = stream.bands.grid, stack.between_um if stack.reach else math.inf
+        if stack.reach or grid.whole_bscans:
+            planes = stack.crop(rng, BSCANS_IN_A_STACK if stack.reach else 1, stream.crop)
+        else:
+            # One small crop costs almost as much to generate as several.
+            planes = np.hstack([stack.crop(rng, 1, stream.crop) for _ in range(BSCANS_IN_A_STACK)])
+        if self.rounded and not stack.exact:
+            planes[2] = rounded(planes[2], Spacing(grid.across_um, grid.down_um, between), rng) * planes[1]
         like, region, label = torch.from_numpy(planes).to(device)[:, :, None]
-        image = self.diffusion.generate(like, region, label, stack.between_um, exact=rng.uniform(*EXACT))
+        image = self.diffusion.generate(like, region, label, between, exact=rng.uniform(*EXACT))
         weights = torch.from_numpy(context_weights(np.arange(len(image)), len(image), stack.reach)).to(device)
         return torch.cat([torch.tensordot(weights, image[:, 0], dims=1), region, label], dim=1)
 
@@ -50,3 +63,14 @@ class GeneratedPool:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.pairs, self.credit = list(state["pairs"]), state["credit"]
+
+
+def rounded(label: np.ndarray, spacing: Spacing, rng: np.random.Generator) -> np.ndarray:
+    """A (B-scan, column, row) label with smooth walls, a little wider or narrower, from 0 to 1.
+
+    An image is generated to fit its label, so the label needn't fit the scan: it need only look like vessels.
+    """
+    width = rng.uniform(*ROUNDING_UM)
+    smooth = gaussian_filter(label, (width / spacing.between, width / spacing.across, 0.6 * width / spacing.down))
+    # The slope leaves a wall of about one pixel.
+    return np.clip((smooth - rng.uniform(*ROUNDING_LEVEL)) * 5 * width / spacing.across + 0.5, 0, 1)

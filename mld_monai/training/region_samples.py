@@ -16,9 +16,9 @@ ABSENT = -1000.0
 """The row of a surface that a column doesn't have."""
 
 
-def training_eye(seed: int, index: int, rng: np.random.Generator) -> Eye:
+def training_eye(seed: int, index: int, rng: np.random.Generator, networks: int = NETWORKS_AT_ONCE) -> Eye:
     """Eye number `index` of a stream. Its vessel network is one of a few, which are slowly replaced."""
-    return Eye(rng, network=1000 * seed + index // NETWORK_LIFETIME + int(rng.integers(NETWORKS_AT_ONCE)))
+    return Eye(rng, network=1000 * seed + index // NETWORK_LIFETIME + int(rng.integers(networks)))
 
 
 def simulated_bscan(seed: int, index: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:

@@ -13,6 +13,9 @@ from mld_monai.training.pairs import PairStream
 from mld_monai.training.pool import GeneratedPool
 from vessel_monai.training import BudgetedTrainer
 
+LEAST_PIXELS = 100
+"""Added to each crop's counts, so that one with a sliver of choroid cannot sway a step."""
+
 
 class SegmenterTrainer(BudgetedTrainer):
     """Each step takes `batch_size` pairs from the dataset, and `generated` from the pool.
@@ -32,7 +35,7 @@ class SegmenterTrainer(BudgetedTrainer):
         **settings: Any,
     ) -> None:
         self.segmenter, self.pool, self.generated = network.segmenter, pool, generated
-        self.dice = MaskedDiceLoss(batch=True)
+        self.dice = MaskedDiceLoss(smooth_nr=LEAST_PIXELS, smooth_dr=LEAST_PIXELS)
         optimizers = {"segmenter": make_optimizer(optimizer, self.segmenter, learning_rate)}
         super().__init__(networks={"model": network}, optimizers=optimizers, extras={"pool": pool}, **settings)
 
@@ -49,7 +52,11 @@ class SegmenterTrainer(BudgetedTrainer):
         pairs = augment(pairs)
         region, label = pairs[:, 3:4], pairs[:, 4:]
         logits = self.segmenter(pairs[:, :4].contiguous(memory_format=torch.channels_last)).float()
-        entropy = F.binary_cross_entropy_with_logits(logits, label, region, reduction="sum") / (region.sum() + 1)
+        # Each crop counts alike: by its pixels, a thin choroid would hardly be learnt.
+        weight = region / (region.sum(dim=(1, 2, 3), keepdim=True) + LEAST_PIXELS)
+        entropy = F.binary_cross_entropy_with_logits(
+            logits, label, weight / weight.sum().clamp(min=1e-6), reduction="sum"
+        )
         losses = {"entropy": entropy, "dice": self.dice(logits.sigmoid(), label, region)}
         self.update("segmenter", losses["entropy"] + losses["dice"])
         return losses
@@ -69,9 +76,10 @@ def augment(pairs: torch.Tensor) -> torch.Tensor:
     pairs = torch.where(uniform(0, 1) < 0.5, pairs.flip(2), pairs)
     image = torch.where(uniform(0, 1) < 0.5, pairs[:, :3].flip(1), pairs[:, :3])
     slope = uniform(-0.3, 0.3) * torch.linspace(-1, 1, image.shape[3], device=image.device)
-    image = image * uniform(0.8, 1.2) + uniform(-0.08, 0.08) * (image.square() - 1) + uniform(-0.25, 0.25) + slope
+    bend = uniform(-0.08, 0.08)
+    image = (bend * image).add_(uniform(0.8, 1.2)).mul_(image).add_(uniform(-0.25, 0.25) - bend + slope)
     # The three channels of a lone B-scan are one picture, and so is their noise.
     lone = (pairs[:, :1] == pairs[:, 1:2]).flatten(1).all(1).view(-1, 1, 1, 1)
     noise = torch.randn_like(image)
-    image = image + uniform(-0.25, 0.25).clamp(min=0) * torch.where(lone, noise[:, :1], noise)
+    image.addcmul_(uniform(-0.25, 0.25).clamp(min=0), torch.where(lone, noise[:, :1], noise))
     return torch.cat([image, pairs[:, 3:]], dim=1)
