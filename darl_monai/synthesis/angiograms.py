@@ -9,13 +9,14 @@ from darl_monai.synthesis.composite import Composite
 from darl_monai.synthesis.coronary import catheter, coronary_tree, wire
 from darl_monai.synthesis.detector import collimator, record
 from darl_monai.synthesis.noise import blur, log_uniform, random_direction, smooth_field
-from darl_monai.synthesis.thorax import LAYER_COUNT, bone_edge_layer, thorax_layer
+from darl_monai.synthesis.thorax import LAYER_COUNT, bone_edge_layer, diaphragm_shadow, thorax_layer
 from darl_monai.synthesis.tubes import Tubes, footprint, path_length
 from darl_monai.synthesis.views import random_view, take_view
 
 _SOFT_SHARE = 0.25
 # Without them, any smooth vessel would be taken for a catheter.
 _PLAIN_SHARE = 0.12
+_VEILED_SHARE = 0.35
 
 
 def compose_angiogram(
@@ -33,7 +34,7 @@ def compose_angiogram(
     ostium = complex(size, size) / 2 - focus + rng.uniform(0, 90) * random_direction(rng)
 
     soft = rng.random() < _SOFT_SHARE
-    contrast = log_uniform(rng, 0.3, 0.9) if soft else log_uniform(rng, 0.42, 1.1)
+    contrast = log_uniform(rng, 0.25, 0.9) if soft else log_uniform(rng, 0.42, 1.1)
     attenuation = contrast / 12
     lumen = path_length(tree.moved(ostium), shape)
     # Scatter keeps thick layers of dye from growing as dark as Beer's law says.
@@ -44,7 +45,7 @@ def compose_angiogram(
     dye *= 1 - rng.uniform(0, 0.6) * (lumen / 12 - 0.8).clip(0, 1) * smooth_field(rng, shape, 28).clip(0, 1)
     devices = path_length(_devices(rng, ostium, heading, size), shape) * (not plain)
     # A blurred vessel's shadow reaches well beyond its wall, and readers draw within it.
-    radius = np.maximum(0.7 * outline.radius, 1.7) if soft else np.maximum(outline.radius + 0.2, 1.9)
+    radius = np.maximum(0.6 * outline.radius, 1.8) if soft else np.maximum(outline.radius + 0.2, 1.9)
     mask = footprint(replace(outline, radius=radius).moved(ostium), shape)
     if rng.random() < empty_share:
         dye, mask = dye * 0, mask * 0
@@ -52,6 +53,11 @@ def compose_angiogram(
     focal_blur = log_uniform(rng, 0.5, 1.5)
     anatomy = random_anatomy(rng, backgrounds, size) * (rng.random() if plain else 1)
     anatomy -= attenuation * blur(devices, focal_blur)
+    if rng.random() < _VEILED_SHARE:
+        # Behind the diaphragm most of the signal is scatter, which takes the contrast out of all that lies there.
+        behind = diaphragm_shadow(rng, size)
+        veil = 1 - rng.uniform(0.15, 0.7) * behind
+        anatomy, dye = (anatomy - anatomy.mean()) * veil - rng.uniform(0.2, 0.9) * behind, dye * veil
     opening = collimator(rng, size)
     image = record(rng, anatomy - attenuation * blur(dye, focal_blur), opening, contrast, soft)
     before = (0.4 * np.exp(anatomy - anatomy.mean())).clip(0, 1)

@@ -27,7 +27,7 @@ def coronary_tree(rng: np.random.Generator, heading: float, plain: bool = False)
     )
     habit = Habit(
         bend=2.4 if trunk_count == 1 else 1.4,
-        winding=log_uniform(rng, 0.13, 0.9),
+        winding=log_uniform(rng, 0.1, 0.9),
         dipping=rng.uniform(0.1, 0.6),
         branch_spacing=log_uniform(rng, 35, 120),
         branch_ratio=(0.1, rng.uniform(0.5, 0.85)),

@@ -37,6 +37,15 @@ def bone_edge_layer(index: int) -> np.ndarray:
     return (edges / -np.percentile(edges, 0.7)).astype(np.float32)
 
 
+def diaphragm_shadow(rng: np.random.Generator, size: int) -> np.ndarray:
+    """From 0 to 1 behind a dome whose edge crosses a square view."""
+    radius = rng.uniform(150, 500)
+    centre = complex(size, size) / 2 + (radius + rng.uniform(-0.25, 0.3) * size) * random_direction(rng)
+    axis = np.arange(size, dtype=np.float32)
+    depth = (radius - np.hypot(axis[:, None] - float(centre.real), axis - float(centre.imag))).clip(0)
+    return blur(np.tanh(depth / log_uniform(rng, 3, 45)) ** 0.7, 1.5)
+
+
 def _bent_plane(rng: np.random.Generator) -> np.ndarray:
     """Each pixel's place from the centre, as a complex number, gently warped."""
     plane = np.arange(_SHAPE[0], dtype=np.float32)[:, None] + 1j * np.arange(_SHAPE[1], dtype=np.float32) - 256 - 256j
