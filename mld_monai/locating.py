@@ -85,6 +85,11 @@ def locate_choroid(
     doubts = []
     if placement.retina_um < PLAUSIBLE_RETINA_UM[0] or placement.retina_um > PLAUSIBLE_RETINA_UM[1]:
         doubts.append(f"the retina measures {placement.retina_um:.0f} µm: check the spacing")
+    # A header describes the stored axes. A user may have described those, or the B-scans.
+    is_given = meta.get("spacing_source") == "given"
+    if is_given and steps and steps[0] != steps[2] and placement.orientation.axes == (2, 1, 0):
+        order = placement.orientation.axis_names
+        doubts.append(f"the scan's axes are stored as {order}, and the given spacing was read in that order")
     if own is None:
         choroid = find_choroid(network, bscans, spacing)
         surfaces, spacing, visible = choroid.surfaces, choroid.spacing, round(choroid.visible_fraction, 3)

@@ -26,6 +26,9 @@ from vessel_monai.weights import load_weights
 
 logger = logging.getLogger(__name__)
 
+SAMPLE_SPACING_MM = (0.025, 0.0045, 0.06)
+"""With the default shape, a macular cube of 6 × 6 mm, which holds the ETDRS grid."""
+
 
 def write_case(folder: Path, name: str, spacing_mm: Sequence[float] | None, **volumes: np.ndarray) -> None:
     """Write each (column, row, B-scan) array to `folder/<its keyword>/<name>.nii.gz`."""
@@ -37,11 +40,13 @@ def write_case(folder: Path, name: str, spacing_mm: Sequence[float] | None, **vo
             image.to_filename(temporary)
 
 
-def write_samples(output_dir: str | Path, count: int = 1, seed: int = 0, shape: Sequence[int] = (256, 256, 48)) -> None:
+def write_samples(
+    output_dir: str | Path, count: int = 1, seed: int = 0, shape: Sequence[int] = (240, 280, 100)
+) -> None:
     """Write simulated volumes, with their true vessels and choroid, to images/, labels/ and regions/."""
     for index in range(count):
         columns, rows, bscans = shape
-        scan = simulate_scan(seed + index, (columns, rows, bscans), (0.015, 0.0045, 0.02), "swept_source", 270)
+        scan = simulate_scan(seed + index, (columns, rows, bscans), SAMPLE_SPACING_MM, "swept_source", 270)
         volumes = {"images": scan.image, "labels": scan.vessels, "regions": scan.region}
         write_case(Path(str(output_dir)), f"simulated_eye_{index + 1}", scan.spacing_mm, **volumes)
 

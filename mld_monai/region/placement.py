@@ -11,6 +11,7 @@ from mld_monai.geometry import Spacing, regrid
 from mld_monai.intensity import window
 from mld_monai.region import tracing
 from vessel_monai.errors import InputError
+from vessel_monai.io.spacing import AXES
 
 TYPICAL_RETINA_UM = 295.0
 TYPICAL_WIDTH_UM = 7000.0
@@ -29,6 +30,11 @@ class Orientation:
 
     axes: tuple[int, int, int] = (0, 1, 2)
     upside_down: bool = False
+
+    @property
+    def axis_names(self) -> str:
+        """What each stored axis is."""
+        return ", ".join(AXES[role] for role in np.argsort(self.axes))
 
     def upright(self, stored: np.ndarray) -> np.ndarray:
         """A view of a 3D array with axes (B-scan, column, row)."""
@@ -71,27 +77,14 @@ def place_scan(network: nn.Module, stored: np.ndarray, spacing_um: tuple[float, 
     if not found:
         raise InputError("no retina was found: this does not look like an OCT scan of the back of the eye")
     if spacing_um is not None:
+        turned = found.orientation.axes != Orientation().axes
         raise InputError(
             f"the spacing doesn't fit the scan: it gives {spacing_um[found.orientation.axes[1]] / 1000:g} mm along the "
             f"depth axis, where the retina suggests about {found.spacing.down / 1000:.2g} mm. "
             "Give the right one with --spacing, in millimetres"
+            + (f", and in the order of the scan's axes: {found.orientation.axis_names}" if turned else "")
         )
     return found
-
-
-def orientation_of_region(
-    stored: np.ndarray, region: np.ndarray, spacing_um: tuple[float, float, float] | None
-) -> Orientation:
-    """The choroid is a sheet across the depth axis, and the bright pigment epithelium lies on top of it."""
-    sparse = tuple(slice(None, None, max(1, side // 200)) for side in stored.shape)
-    image, inside = stored[sparse], region[sparse] > 0
-
-    def fit(orientation: Orientation) -> tuple[float, float]:
-        mask, bscans = orientation.upright(inside), orientation.upright(image)
-        above = bscans[..., :-1][mask[..., 1:] & ~mask[..., :-1]]
-        return round(mask.any(axis=2).mean(), 1), above.mean() if above.size else math.inf
-
-    return max(_orientations(stored, spacing_um), key=fit, default=Orientation())
 
 
 def _orientations(stored: np.ndarray, spacing_um: tuple[float, float, float] | None) -> list[Orientation]:

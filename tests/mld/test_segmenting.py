@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from mld_monai.measuring import Uprightd
 from mld_monai.simulate import UNSEEN_STYLES, Device, simulate_scan
+from mld_monai.writing import write_case
 from vessel_monai import segment
 from vessel_monai.errors import InputError
-from vessel_monai.io import VesselLoadImaged
-from vessel_monai.measure import MeasureChoroidd
 
 REAL = Path(__file__).parents[3] / "shared/data"
 needs_real_data = pytest.mark.skipif(not REAL.is_dir(), reason="the real scans are absent")
@@ -56,12 +54,22 @@ def test_equally_spaced_axes_are_told_apart_by_the_eyes_motion(infer_choroid):
     assert infer_choroid(scan.image.T, spacing_mm=scan.spacing_mm)[2]["stored_axes"] == [2, 1, 0]
 
 
-def test_turned_masks_are_measured_upright(phantom):
-    image, vessels, region = (np.array(part[:, ::-1].transpose(1, 0, 2), np.uint8) for part in phantom[:3])
-    data = VesselLoadImaged("image", "choroid")({"image": image.T, "spacing_mm": (0.004, 0.014, 0.015)})
-    result = Uprightd(MeasureChoroidd())(data | {"pred": vessels[None], "region": region[None]})
-    assert result["result"]["mean_thickness_um"] == pytest.approx(280, abs=3)
-    assert result["pred"].shape == (1, *image.shape)
+@pytest.mark.parametrize("axes", [(1, 0, 2), (2, 1, 0), (1, 2, 0)])
+def test_a_turned_file_has_the_same_measurements(axes, tmp_path):
+    scan = simulate_scan(3, (70, 200, 16), (0.02, 0.005, 0.024), "swept_source", 260)
+    write_case(tmp_path, "upright", scan.spacing_mm, scans=scan.image)
+    write_case(tmp_path, "turned", [scan.spacing_mm[axis] for axis in axes], scans=scan.image[:, ::-1].transpose(axes))
+    upright, turned = (segment("choroid", tmp_path / f"scans/{name}.nii.gz") for name in ("upright", "turned"))
+    for key in ("cvi", "mean_thickness_um", "total_volume_mm3", "mean_vessel_diameter_um", "doubts"):
+        assert turned.measurements[key] == upright.measurements[key]
+    assert turned.measurements["mean_thickness_um"] == pytest.approx(5 * scan.region.sum(1).mean(), rel=0.07)
+
+
+def test_a_spacing_given_in_another_order_than_the_axes_names_their_order(eye, infer_choroid):
+    with pytest.raises(InputError, match="order of the scan's axes: down, across, between"):
+        infer_choroid(eye.image.transpose(1, 0, 2), spacing_mm=eye.spacing_mm)
+    facts = infer_choroid(eye.image.T, spacing_mm=eye.spacing_mm, spacing_source="given")[2]
+    assert "stored as between, down, across" in facts["doubts"][0]
 
 
 def test_without_a_spacing_one_is_estimated_but_nothing_is_measured_in_it(eye, dice):
@@ -103,3 +111,9 @@ def test_other_medical_images_are_refused(folder):
 def test_a_real_pictures_choroid_has_the_published_area():
     region = segment("choroid", REAL / "oct/pictures/choroidalyzer_image1.png", spacing=(0.01149, 0.00387)).region
     assert region[:, 384 - 261 : 384 + 261].sum() * 0.01149 * 0.00387 == pytest.approx(1.356, rel=0.15)
+
+
+def test_the_sample_eye_fills_the_etdrs_grid(generated_samples):
+    (scan,) = (generated_samples("choroid") / "images").iterdir()
+    sectors = segment("choroid", scan).measurements["etdrs"]
+    assert [sector["thickness_um"] is not None for sector in sectors.values()] == [True] * 9
