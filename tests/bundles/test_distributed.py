@@ -25,5 +25,5 @@ def test_two_processes_end_with_equal_weights_and_one_of_them_writes(tmp_path, g
         torch.testing.assert_close(torch.load(root / "models/model.pt"), first["networks"]["model"], rtol=0, atol=0)
         (former,) = root.glob("previous/*/models/model.pt")
         assert former.read_bytes() != (root / "models/model.pt").read_bytes()
-        assert len(list(root.glob("runs/*"))) == 1
+        assert len(list(root.glob("runs/2*"))) == 1
         assert read_history(root)[-1]["processes"] == 2

@@ -7,6 +7,8 @@ from toy_training import history, weights
 from vessel_monai.errors import InputError, UsageError
 from vessel_monai.training import TrainingDiverged
 from vessel_monai.training.adapting import train_bundle
+from vessel_monai.training.locking import sole_run
+from vessel_monai.training.ranks import Ranks
 
 
 @pytest.fixture
@@ -64,7 +66,14 @@ def test_a_stopped_run_has_no_model_and_resumes_with_its_own_settings(train, tmp
 def test_a_diverged_run_keeps_its_checkpoint(train, tmp_path, monkeypatch):
     stop(train, monkeypatch, TrainingDiverged, steps=8)
     assert history(train(resume=True, learning_rate=0.001))[0]["stages"]["adversarial"]["steps"] == 6
-    assert len(list(tmp_path.glob("new/runs/*"))) == 1
+    assert len(list(tmp_path.glob("new/runs/2*"))) == 1
+
+
+def test_a_call_beside_a_running_one_leaves_its_settings(train, tmp_path, monkeypatch):
+    stop(train, monkeypatch, steps=8)
+    with sole_run(tmp_path / "new", Ranks()), pytest.raises(UsageError, match="another run is training"):
+        train(resume=True, steps=4)
+    assert history(train(resume=True))[0]["stages"]["adversarial"]["steps"] == 6
 
 
 def test_a_folder_in_use_is_refused(train, data):

@@ -117,6 +117,18 @@ def test_a_stop_while_publishing_is_made_good_by_resuming(bundle, twin, data, mo
     assert len(history(bundle)) == 1
 
 
+def test_a_second_run_in_one_bundle_is_refused_and_the_first_goes_on(bundle, data):
+    first, second = build(bundle, data), build(bundle, data, resume=True)
+
+    @first.stages["adversarial"].on(Events.ITERATION_COMPLETED(once=2))
+    def start_the_second():
+        with pytest.raises(InputError, match="another run is training"):
+            second.run()
+
+    first.run()
+    assert len(history(bundle)) == 1
+
+
 def test_resuming_a_finished_run_changes_nothing(bundle, data):
     train(bundle, data)
     trained = weights(bundle)
@@ -267,7 +279,7 @@ def test_the_record_and_the_run_folder_tell_what_was_done_and_name_nobody(bundle
     assert {name: stage["steps"] for name, stage in record.pop("stages").items()} == {"denoising": 3, "adversarial": 9}
     counts = {"images": 3, "frames": 3, "labelled_images": 0, "unreadable_images": 0, "labels_used": False}
     assert record == {"from_scratch": False, "seed": 3, "processes": 1, **counts}
-    (folder,) = (bundle / "runs").iterdir()
+    (folder,) = bundle.glob("runs/2*")
     assert Image.open(folder / "adversarial_sample_0000009.png").size == (8, 6)
     assert Image.open(folder / "adversarial_losses.png").size == (800, 450)
     with pytest.raises(KeyboardInterrupt):

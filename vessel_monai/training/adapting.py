@@ -16,7 +16,9 @@ from vessel_monai.errors import UsageError
 from vessel_monai.inference.config import build, load_config
 from vessel_monai.inference.devices import pick_device
 from vessel_monai.io.atomic import atomic_path
+from vessel_monai.training.locking import sole_run
 from vessel_monai.training.publishing import MODEL, weights_file
+from vessel_monai.training.ranks import Ranks
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +87,9 @@ def _train(output: Path, data: str | Path, device: str | None, start_from: str, 
     given = {"dataset_dir": Path(data), "resume": True, "device": pick_device(device)}
     parser = load_config(output, TRAIN.name, settings | given)
     parser.update({"training_run#start_from": start_from, "steps": settings["steps"]})
-    _write_json(output / UNFINISHED, [start_from, {name: parser[name] for name in settings}])
+    # The run locks too, but a refused call must not change the settings of the one that is running.
+    with sole_run(output, Ranks()):
+        _write_json(output / UNFINISHED, [start_from, {name: parser[name] for name in settings}])
     build(parser, "training")
     (output / UNFINISHED).unlink()
 

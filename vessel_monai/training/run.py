@@ -12,6 +12,7 @@ from ignite.engine import Events
 from vessel_monai.errors import InputError, UsageError
 from vessel_monai.training.budget import Budget
 from vessel_monai.training.journal import Journal
+from vessel_monai.training.locking import sole_run
 from vessel_monai.training.publishing import (
     MODEL,
     check_format,
@@ -89,6 +90,10 @@ class TrainingRun:
         """
         if not (self.bundle / "configs").is_dir():
             raise UsageError(f"bundle_root is {self.bundle}, which is not a bundle: it has no configs folder")
+        with sole_run(self.bundle, self.ranks):
+            self._train_and_publish()
+
+    def _train_and_publish(self) -> None:
         checkpoints = sorted(self.bundle.glob(f"runs/*/{CHECKPOINT}")) if self.resume else []
         # Every rank looks before the first one writes.
         latest = self.ranks.gather(checkpoints[-1] if checkpoints else None)[0]
