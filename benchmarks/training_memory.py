@@ -12,13 +12,19 @@ import nibabel
 import numpy as np
 from PIL import Image
 
+from mld_monai.simulate import simulate_scan
+from mld_monai.writing import write_case
 from vessel_monai.bundles import bundle_path
 from vessel_monai.inference.config import build, load_config
 from vessel_monai.training import ScanCache
 
 
 def generated_scan(kind: str, folder: Path) -> Path:
-    build(load_config(bundle_path(kind), "samples.json", {"output_dir": folder / kind}), "samples")
+    if kind == "choroid":
+        eye = simulate_scan(0, (256, 256, 48), (0.015, 0.0045, 0.02), "swept_source", 270)
+        write_case(folder / kind, "eye", eye.spacing_mm, images=eye.image)
+    else:
+        build(load_config(bundle_path(kind), "samples.json", {"output_dir": folder / kind}), "samples")
     return max((folder / kind / "images").iterdir(), key=lambda file: file.stat().st_size)
 
 
