@@ -13,6 +13,7 @@ from scipy.special import logit
 from darl_monai.modalities import Modality
 from darl_monai.modalities.framing import Framing, as_pictures, resize
 from vessel_monai.errors import InputError
+from vessel_monai.inference.predictors import folded
 from vessel_monai.precision import fastest_precision
 
 Network = Callable[..., torch.Tensor]
@@ -45,6 +46,7 @@ class DarlInferer(Inferer):
 
     @torch.no_grad()
     def __call__(self, inputs: torch.Tensor, network: Network, *args: Any, **kwargs: Any) -> torch.Tensor:
+        network = folded(network)
         plain = inputs.as_tensor() if isinstance(inputs, MetaTensor) else inputs
         masks = [self._segment(as_pictures(scan), network) for scan in plain]
         batch = (masks[0][None] if len(masks) == 1 else torch.stack(masks)).permute(0, 3, 2, 1)[:, None]
