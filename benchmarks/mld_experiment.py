@@ -4,10 +4,11 @@ Each method trains from scratch by the bundle's own workflow, for the same numbe
 batch size, augmentation, region network and post-processing. None sees any other simulated eye. The test eyes are
 new, and come from the four other devices.
 
-python benchmarks/mld_experiment.py [--labelled 1 5] [--style spectral_averaged] [--steps 1500] [--seed 1]
+python benchmarks/mld_experiment.py [--labelled 1 5] [--style spectral_averaged] [--runs 3] [--steps 1500]
 """
 
 import argparse
+import shutil
 import tempfile
 from itertools import cycle
 from pathlib import Path
@@ -55,19 +56,26 @@ def train_and_score(data: Path, settings: dict, test: list[SimulatedScan]) -> np
 
 def main(options: argparse.Namespace) -> None:
     first, others = 1000 * options.seed, [style for style in STYLES if style != options.style]
-    labelled, test = eyes(first, max(options.labelled), [options.style]), eyes(first + 200, TEST, others)
-    print("| Labelled | Method | Dice | HD95, µm | CCR |\n" + "|---" * 5 + "|")
+    labelled = eyes(first, max(*options.labelled, options.runs), [options.style])
+    test = eyes(first + 200, TEST, others)
+    print("| Labelled | Method | Dice | HD95, µm | CCR | Dice of each run |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder)
+        unlabelled = Path(folder, "unlabelled")
         for index, eye in enumerate(eyes(first + 100, UNLABELLED, others)):
-            write_case(data, f"eye_{index}", SPACING_MM, unlabelled=eye.image)
-        for count in sorted(options.labelled):
-            for index, eye in enumerate(labelled[:count]):
-                write_case(data, f"labelled_{index}", SPACING_MM, images=eye.image, labels=eye.vessels)
+            write_case(Path(folder), f"eye_{index}", SPACING_MM, unlabelled=eye.image)
+        for count in options.labelled:
+            # Much depends on which volume is the labelled one, so there is a run for each of several.
+            runs = [Path(folder, f"{count}_{run}") for run in range(min(options.runs, len(labelled) // count))]
+            for run, data in enumerate(runs):
+                shutil.copytree(unlabelled, data / "unlabelled")
+                for index, eye in enumerate(labelled[run * count :][:count]):
+                    write_case(data, f"labelled_{index}", SPACING_MM, images=eye.image, labels=eye.vessels)
             for name in options.methods:
-                scores = train_and_score(data, METHODS[name] | {"steps": options.steps, "seed": options.seed}, test)
+                settings = METHODS[name] | {"steps": options.steps, "seed": options.seed}
+                scores = np.array([train_and_score(data, settings, test) for data in runs])
                 cells = (f"{column.mean():.1f} ± {column.std():.1f} |" for column in scores.T)
-                print(f"| {count} | {name} |", *cells, flush=True)
+                each = ", ".join(f"{dice:.1f}" for dice in scores[..., 0].mean(axis=1))
+                print(f"| {count} | {name} |", *cells, each, "|", flush=True)
 
 
 if __name__ == "__main__":
@@ -75,6 +83,7 @@ if __name__ == "__main__":
     parser.add_argument("--labelled", type=int, nargs="+", default=[1, 5])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--style", choices=STYLES, default="spectral_averaged", help="of the labelled volumes")
+    parser.add_argument("--runs", type=int, default=3, help="at most, each with other labelled volumes")
     parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--seed", type=int, default=1)
     main(parser.parse_args())

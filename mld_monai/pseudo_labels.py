@@ -29,6 +29,8 @@ SHADOW_UM = 400.0
 CONTRAST_UM = 45.0
 """Contrast changes little over this depth."""
 LEAST_CONTRAST, THRESHOLD_ROUNDS = 0.8, 3
+SPECK_UM3 = 60.0**3
+"""A threshold leaves larger specks than the segmenter does."""
 
 
 def niblack_labels(bscans: np.ndarray, region: np.ndarray) -> np.ndarray:
@@ -66,7 +68,7 @@ def flattened_labels(band: Band) -> np.ndarray:
         least = LEAST_CONTRAST * _typical_contrast(stroma - lumen, inside & dark, down)
         threshold = stroma - np.maximum(stroma - lumen, least) / 2
     labels = (image < threshold) & inside
-    return labels & ~specks(labels, band)
+    return labels & ~specks(labels, band, SPECK_UM3)
 
 
 def _shadows(band: Band, inside: np.ndarray) -> np.ndarray:

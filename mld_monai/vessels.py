@@ -9,7 +9,7 @@ from mld_monai.band import Band, with_context
 from mld_monai.batches import run_batches
 
 SMOOTHING_UM = 11.0
-SMALLEST_VESSEL_UM3 = 60.0**3
+SMALLEST_VESSEL_UM3 = 40.0**3
 SMALLEST_SECTION_UM2 = 16.0**2
 
 
@@ -26,11 +26,11 @@ def vessel_scores(segmenter: nn.Module, band: Band) -> np.ndarray:
     return scores
 
 
-def specks(mask: np.ndarray, band: Band) -> np.ndarray:
+def specks(mask: np.ndarray, band: Band, smallest_um3: float = SMALLEST_VESSEL_UM3) -> np.ndarray:
     """The parts of `mask` too small to be vessels: judged in 3D where B-scans are close, and else one by one."""
     pixel = band.spacing.across * band.spacing.down
     depth = len(mask) * band.spacing.between
     if band.reach and depth >= 100:
-        return mask & ~cc3d.dust(mask, round(SMALLEST_VESSEL_UM3 / (pixel * band.spacing.between)))
+        return mask & ~cc3d.dust(mask, round(smallest_um3 / (pixel * band.spacing.between)))
     smallest = round(SMALLEST_SECTION_UM2 / pixel)
     return mask & ~np.stack([cc3d.dust(bscan, smallest, connectivity=8) for bscan in mask])
