@@ -20,9 +20,9 @@ from mld_monai.diffusion import with_speckle_of
 from mld_monai.generating import generate_band
 from mld_monai.intensity import LIMIT
 from mld_monai.locating import locate_choroid
-from mld_monai.pseudo_labels import flattened_labels
+from mld_monai.pseudo_labels import flattened_labels, round_label
 from mld_monai.simulate import simulate_scan
-from vessel_monai.bundles import bundle_path
+from vessel_monai.bundles import bundle_path, read_config
 from vessel_monai.inference.config import build, load_config
 from vessel_monai.io import read_scan
 from vessel_monai.training.publishing import weights_file
@@ -33,8 +33,10 @@ BSCANS, SIMULATED_EYES = 100, 10
 
 def composite(band: Band, label: np.ndarray) -> np.ndarray:
     """The scan's mean lumen or stroma at each depth, with white noise that makes it as rough as the scan."""
-    lumen, stroma = (band.image.sum((0, 1), where=side) / side.sum((0, 1)).clip(1) for side in (label, ~label))
-    like, plain = (torch.from_numpy(stack[:, None]).float() for stack in (band.image, np.where(label, lumen, stroma)))
+    lumen, stroma = ((band.image * side).sum((0, 1)) / side.sum((0, 1)).clip(1) for side in (label, 1 - label))
+    like, plain = (
+        torch.from_numpy(stack[:, None]).float() for stack in (band.image, stroma + label * (lumen - stroma))
+    )
     return with_speckle_of(like, plain)[:, 0].numpy()
 
 
@@ -45,7 +47,7 @@ def pictures(stack: np.ndarray) -> list[np.ndarray]:
 def main(options: argparse.Namespace) -> None:
     torch.manual_seed(0)
     config = load_config(options.bundle, "train.json", {})
-    config["sampling_steps"] = load_config(options.bundle, "generate.json", {})["sampling_steps"]
+    config["sampling_steps"] = read_config(options.bundle, "generate.json")["sampling_steps"]
     region, diffusion = build(config, "region_def"), build(config, "diffusion")
     for name, network in {"region": region, "f_u": diffusion.unlabelled, "f_l": diffusion.labelled}.items():
         load_weights(network, options.bundle / weights_file(name)).eval()
@@ -56,7 +58,8 @@ def main(options: argparse.Namespace) -> None:
 
     cube = read_scan(options.cube).numpy()[0]
     source, reference = band_of(cube[..., -2 * BSCANS : -BSCANS]), band_of(cube[..., -BSCANS:])
-    label, shape = flattened_labels(source), (*cube.shape[:2], BSCANS // SIMULATED_EYES)
+    label = round_label(flattened_labels(source), source.spacing, np.random.default_rng(0)) * source.region
+    shape = (*cube.shape[:2], BSCANS // SIMULATED_EYES)
     thickness_um = source.region.sum(2).mean() * source.spacing.down
     eyes = (simulate_scan(seed, shape, CUBE_SPACING, "spectral_raw", thickness_um) for seed in range(SIMULATED_EYES))
     sets = {

@@ -18,7 +18,7 @@ from monai.bundle import ConfigParser
 from mld_monai.band import Band
 from mld_monai.generating import repaint
 from mld_monai.geometry import Spacing
-from mld_monai.pseudo_labels import flattened_labels
+from mld_monai.pseudo_labels import flattened_labels, round_label
 from mld_monai.region import Orientation
 from mld_monai.simulate import simulate_scan
 from mld_monai.writing import write_case
@@ -74,7 +74,8 @@ def generated_bscan_seconds(count: int = 8) -> float:
 
     def generate() -> None:
         band = Band(bscans, scan.surfaces, Spacing(*np.multiply(SPACING_MM, 1000)), grid)
-        repaint(diffusion, bscans, band, flattened_labels(band))
+        label = round_label(flattened_labels(band), band.spacing, np.random.default_rng(0)) * band.region
+        repaint(diffusion, bscans, band, label)
 
     return _seconds(generate) / count
 

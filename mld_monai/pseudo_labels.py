@@ -31,6 +31,7 @@ CONTRAST_UM = 45.0
 LEAST_CONTRAST, THRESHOLD_ROUNDS = 0.8, 3
 SPECK_UM3 = 60.0**3
 """A threshold leaves larger specks than the segmenter does."""
+ROUNDING_UM, ROUNDING_LEVEL = (12.0, 24.0), (0.33, 0.6)
 
 
 def niblack_labels(bscans: np.ndarray, region: np.ndarray) -> np.ndarray:
@@ -101,6 +102,18 @@ def _local_mean(image: np.ndarray, where: np.ndarray, cells: np.ndarray) -> np.n
 
 def _resize_en_face(stack: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return np.stack([resize(plane, shape) for plane in stack.transpose(2, 0, 1)], axis=2)
+
+
+def round_label(label: np.ndarray, spacing: Spacing, rng: np.random.Generator) -> np.ndarray:
+    """A (B-scan, column, row) label with smooth walls, a little wider or narrower, from 0 to 1.
+
+    An image is generated to fit its label, so the label needn't fit the scan: it need only look like vessels.
+    """
+    width = rng.uniform(*ROUNDING_UM)
+    sigma = (width / spacing.between, width / spacing.across, 0.6 * width / spacing.down)
+    smooth = ndimage.gaussian_filter(label.astype(np.float32), sigma)
+    # The slope leaves a wall of about one pixel.
+    return np.clip((smooth - rng.uniform(*ROUNDING_LEVEL)) * 5 * width / spacing.across + 0.5, 0, 1)
 
 
 RECIPES: dict[str, Callable[[Band], np.ndarray]] = {

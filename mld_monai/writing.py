@@ -14,7 +14,7 @@ from mld_monai.band import Band, BandGrid
 from mld_monai.diffusion import LabelToImage
 from mld_monai.generating import repaint
 from mld_monai.locating import load_and_locate, name_of
-from mld_monai.pseudo_labels import RECIPES, check_recipe
+from mld_monai.pseudo_labels import RECIPES, check_recipe, round_label
 from mld_monai.region import Orientation
 from mld_monai.simulate import simulate_scan
 from vessel_monai.errors import InputError, UsageError
@@ -59,6 +59,8 @@ def write_generated_pairs(
     diffusion: LabelToImage,
     grid: BandGrid,
     recipe: str = "flattened",
+    rounded: bool = True,
+    seed: int = 0,
     bscans: int | None = None,
     device: torch.device | str = "cpu",
 ) -> None:
@@ -72,6 +74,8 @@ def write_generated_pairs(
         diffusion: paints the choroid.
         grid: the grid that it was trained on.
         recipe: for the pseudo labels.
+        rounded: smooth each label, and vary its vessels' width, as training does.
+        seed: of that variation, and of the diffusion's noise.
         bscans: how many B-scans to take from the middle of each volume; by default all.
         device: where the networks run.
     """
@@ -82,7 +86,8 @@ def write_generated_pairs(
         raise UsageError(f"bscans is {bscans!r}; it must be a whole number above 0")
     for name, network in {"region": region, "f_u": diffusion.unlabelled, "f_l": diffusion.labelled}.items():
         load_weights(network, Path(bundle_root, weights_file(name))).to(device).eval()
-    written = 0
+    torch.manual_seed(seed)
+    written, rng = 0, np.random.default_rng(seed)
     for item in data:
         try:
             scan, meta = load_and_locate(region, item, bscans)
@@ -90,7 +95,7 @@ def write_generated_pairs(
             logger.warning("Left out: %s: %s", name_of(item), error)
             continue
         band = Band(scan.bscans, scan.surfaces, scan.spacing, grid)
-        label = label_band(band)
+        label = round_label(label_band(band), band.spacing, rng) * band.region if rounded else label_band(band)
         inside, vessels = np.zeros((2, *scan.bscans.shape), bool)
         scan.paint_region(inside)
         band.put_back(label - 0.5, inside, vessels)

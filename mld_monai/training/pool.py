@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.ndimage import gaussian_filter
 
 from mld_monai.band import context_weights
 from mld_monai.diffusion import LabelToImage
 from mld_monai.geometry import Spacing
+from mld_monai.pseudo_labels import round_label
 from mld_monai.training.pairs import PairStream
 
 BSCANS_IN_A_STACK = 6
 EXACT = (0.4, 1.0)
 """How far vessels are painted as they look under exact labels, and not as under pseudo labels."""
-ROUNDING_UM, ROUNDING_LEVEL = (12.0, 24.0), (0.33, 0.6)
 
 
 class GeneratedPool:
@@ -52,7 +51,7 @@ class GeneratedPool:
             # One small crop costs almost as much to generate as several.
             planes = np.hstack([stack.crop(rng, 1, stream.crop) for _ in range(BSCANS_IN_A_STACK)])
         if self.rounded and not stack.exact:
-            planes[2] = rounded(planes[2], Spacing(grid.across_um, grid.down_um, between), rng) * planes[1]
+            planes[2] = round_label(planes[2], Spacing(grid.across_um, grid.down_um, between), rng) * planes[1]
         like, region, label = torch.from_numpy(planes).to(device)[:, :, None]
         image = self.diffusion.generate(like, region, label, between, exact=rng.uniform(*EXACT))
         weights = torch.from_numpy(context_weights(np.arange(len(image)), len(image), stack.reach)).to(device)
@@ -63,14 +62,3 @@ class GeneratedPool:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.pairs, self.credit = list(state["pairs"]), state["credit"]
-
-
-def rounded(label: np.ndarray, spacing: Spacing, rng: np.random.Generator) -> np.ndarray:
-    """A (B-scan, column, row) label with smooth walls, a little wider or narrower, from 0 to 1.
-
-    An image is generated to fit its label, so the label needn't fit the scan: it need only look like vessels.
-    """
-    width = rng.uniform(*ROUNDING_UM)
-    smooth = gaussian_filter(label, (width / spacing.between, width / spacing.across, 0.6 * width / spacing.down))
-    # The slope leaves a wall of about one pixel.
-    return np.clip((smooth - rng.uniform(*ROUNDING_LEVEL)) * 5 * width / spacing.across + 0.5, 0, 1)

@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from mld_monai.geometry import Spacing
-from mld_monai.pseudo_labels import PseudoLabel, PseudoLabeld
-from mld_monai.training.pool import rounded
+from mld_monai.pseudo_labels import PseudoLabel, PseudoLabeld, round_label
 from vessel_monai.errors import InputError
 
 
@@ -49,7 +48,7 @@ def test_rounding_drops_specks_fills_holes_and_varies_the_width():
     tube = np.broadcast_to(np.hypot(*np.ogrid[-300:300:15, -150:210:6]) < 90, (5, 40, 60))
     ragged = tube.astype(np.float32)
     ragged[2, 20, 25], ragged[2, 4, 50] = 0, 1
-    labels = np.array([rounded(ragged, Spacing(15, 6, 20), np.random.default_rng(seed)) > 0.5 for seed in range(8)])
+    labels = np.array([round_label(ragged, Spacing(15, 6, 20), np.random.default_rng(seed)) > 0.5 for seed in range(8)])
     assert labels[:, 2, 20, 25].all() and not labels[:, 2, 4, 50].any()
     sizes = labels.sum(axis=(1, 2, 3)) / tube.sum()
     assert 0.8 < sizes.min() < 1 < sizes.max() < 1.25
