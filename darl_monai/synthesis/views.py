@@ -7,15 +7,21 @@ from darl_monai.synthesis.noise import log_uniform, random_direction
 
 
 def random_view(
-    rng: np.random.Generator, frame_shape: tuple[int, ...], size: int, zoom: tuple[float, float], margin: float = 0.4
+    rng: np.random.Generator,
+    frame_shape: tuple[int, ...],
+    size: int,
+    zoom: tuple[float, float],
+    margin: float = 0.4,
+    upright: bool = False,
 ) -> np.ndarray:
     """The matrix from a square view's pixels to the frame's: turned, mirrored, zoomed and slightly stretched.
 
-    The view's centre keeps `margin` view sides from the frame's edge, where there is room.
+    The view's centre keeps `margin` view sides from the frame's edge, where there is room. An `upright` view is
+    only tilted.
     """
     scale = 1 / log_uniform(rng, *zoom)
-    across = random_direction(rng) * scale
-    down = across * rng.choice([1j, -1j]) * log_uniform(rng, 0.87, 1.15)
+    across = (np.exp(1j * rng.normal(0, 0.2)) if upright else random_direction(rng)) * scale
+    down = across * (1j if upright else rng.choice([1j, -1j])) * log_uniform(rng, 0.87, 1.15)
     axes = np.array([[across.real, down.real], [across.imag, down.imag]])
     extent = np.array(frame_shape[1::-1])
     room = (extent / 2 - margin * size * scale).clip(0)

@@ -9,6 +9,7 @@ from cachetools import FIFOCache
 from darl_monai.modalities import Modality
 from darl_monai.modalities.subtraction import still_anatomy, subtract
 from darl_monai.synthesis.fractals import fractal_mask
+from darl_monai.synthesis.noise import log_uniform
 from darl_monai.synthesis.views import random_view, take_view
 from darl_monai.training.library import Library, WorkingScan
 from vessel_monai.errors import InputError
@@ -16,6 +17,9 @@ from vessel_monai.training import SampleStream
 
 SHAPES = ("trees", "fractals")
 LABELLED_SHARE = 0.7
+# Of labelled views. They teach a site's own look and its readers' habits, which hard views would hide.
+AS_RECORDED_SHARE = 0.75
+REAL_PARTS = ("context", "real", "in_field", "label")
 # In samples. Most numbers of workers or ranks divide it, so that the process that made a sample also repeats it.
 ECHO_LAG = 36
 
@@ -26,7 +30,7 @@ class DarlSamples(SampleStream):
     | Key | Content |
     |---|---|
     | `context` | A real view with `margin` more pixels on each side; from a run, with the still anatomy faded |
-    | `real` | Its centre, made harder |
+    | `real` | Its centre, made harder; or, for most labelled views, upright and as recorded |
     | `in_field` | Where that still shows the anatomy |
     | `label`, `known` | The real view's truth, and 1 if that is known: from a label, or as a pre-contrast frame |
     | `background`, `mask` | A view without vessels, and drawn vessels |
@@ -34,6 +38,7 @@ class DarlSamples(SampleStream):
     | `decoys` | Where that shows a catheter or a wire |
 
     With trees, each sample comes a second time, a quarter turned: that teaches nearly as much, and costs nothing.
+    With labels, the real view stays upright.
 
     Args:
         data: training items, as for `SampleStream`.
@@ -73,7 +78,8 @@ class DarlSamples(SampleStream):
             self._recent[index] = super().__getitem__(index)
             return self._recent[index]
         first = self._recent.get(index - ECHO_LAG) or super().__getitem__(index - ECHO_LAG)
-        return {name: np.rot90(part, axes=(1, 2)).copy() for name, part in first.items()}
+        kept = REAL_PARTS if self.library.has_labels else ()
+        return {name: part if name in kept else np.rot90(part, axes=(1, 2)).copy() for name, part in first.items()}
 
     def sample(self, index: int, rng: np.random.Generator) -> dict[str, Any]:
         backgrounds = self.library.draw_backgrounds(index, rng, self.background_count)
@@ -95,9 +101,13 @@ class DarlSamples(SampleStream):
     ) -> dict[str, Any]:
         outer = self.size + 2 * self.margin
         centre = (slice(self.margin, self.margin + self.size),) * 2
-        view = random_view(rng, scan.frames.shape[1:], outer, zoom=(0.8, 1.25), margin=0.5 * self.size / outer)
+        as_recorded = scan.labels is not None and rng.random() < AS_RECORDED_SHARE
+        view = random_view(rng, scan.frames.shape[1:], outer, (0.8, 1.25), 0.5 * self.size / outer, as_recorded)
         context = take_view(scan.frames[frame], view, outer).astype(np.float32) / 255
-        real, in_field = self.modality.degrade(rng, context[centre], backgrounds)
+        if as_recorded:
+            real, in_field = context[centre] ** log_uniform(rng, 0.7, 1.4), np.ones((self.size, self.size), bool)
+        else:
+            real, in_field = self.modality.degrade(rng, context[centre], backgrounds)
         if (anatomy := still_anatomy(scan.frames, frame)) is not None:
             context = subtract(context, take_view(anatomy, view, outer).astype(np.float32) / 255)
         label = np.zeros_like(real) if scan.labels is None else take_view(scan.labels[frame], view, outer)[centre] / 255

@@ -102,6 +102,17 @@ def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path):
         np.testing.assert_allclose(sample["context"][:, 16:-16, 16:-16], 1 - 0.75 * sample["label"], atol=0.02)
 
 
+def test_most_labelled_views_are_upright_and_as_recorded(tmp_path):
+    rows, columns = np.indices((200, 240))
+    for folder, picture in {"images": 20 + 0.8 * rows + 0.25 * columns, "labels": 255 * (rows < 60)}.items():
+        (tmp_path / folder).mkdir()
+        Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
+    samples = DarlSamples(find_training_data(tmp_path), Angiography(240), size=64, margin=16)
+    views = [samples[index]["real"][0] for index in [*range(12), *range(ECHO_LAG, ECHO_LAG + 12)]]
+    brighter_downwards = [(np.diff(view[::8], axis=0) > 0).all() for view in views]
+    assert 12 < sum(brighter_downwards) < 24
+
+
 def test_a_sample_comes_again_turned_whether_or_not_this_process_made_it(tmp_path, make_run, write_frames):
     write_frames(tmp_path / "data", make_run(6)[-1:])
     warm, resumed = (DarlSamples(find_training_data(tmp_path), Angiography(160), size=96, margin=16) for _ in range(2))
