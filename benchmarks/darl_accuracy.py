@@ -43,8 +43,10 @@ def vesselness(image: np.ndarray, fundus: bool) -> np.ndarray:
     sigmas = np.array([1, 1.5, 2, 3, 4]) * side / 700 if fundus else np.array([2, 3, 4, 6, 8]) * side / 512
     field = field_of_view(np.moveaxis(image, -1, 0)) if fundus else np.ones(image.shape, bool)
     inside = ndimage.distance_transform_edt(np.pad(field, 1))[1:-1, 1:-1] > FRANGI_RIM * side
-    grey = green(image).astype(np.float32)
-    return frangi(grey / grey[inside].std(), sigmas, gamma=0.2) * inside
+    grey = np.log(green(image).astype(np.float32) + 20)
+    grey /= grey[inside].std()
+    # scikit-image leaves out the factor of σ² that makes scales comparable.
+    return np.max([frangi(grey * sigma**2, [sigma], gamma=0.4) for sigma in sigmas], axis=0) * inside
 
 
 def tuned_frangi(val: Pairs, fundus: bool) -> Segmenter:
