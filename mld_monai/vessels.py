@@ -7,6 +7,8 @@ from torch import nn
 
 from mld_monai.band import Band, with_context
 from mld_monai.batches import run_batches
+from vessel_monai.inference.predictors import folded
+from vessel_monai.precision import fastest_precision
 
 SMOOTHING_UM = 11.0
 SMALLEST_VESSEL_UM3 = 40.0**3
@@ -16,10 +18,12 @@ SMALLEST_SECTION_UM2 = 16.0**2
 def vessel_scores(segmenter: nn.Module, band: Band) -> np.ndarray:
     """Values from -0.5 to 0.5 on the band's grid, positive in vessels: smoothed across B-scans, without specks."""
     positions = np.arange(len(band.image))
+    segmenter = folded(segmenter)
     batches = run_batches(
         segmenter, lambda part: with_context(band.image, band.region, positions[part], band.reach), band.image.shape
     )
-    scores = np.concatenate([(logits[:, 0].sigmoid() - 0.5).cpu().numpy() for logits in batches])
+    with fastest_precision(next(segmenter.parameters()).device):
+        scores = np.concatenate([(logits[:, 0].sigmoid() - 0.5).cpu().numpy() for logits in batches])
     if band.reach:
         gaussian_filter1d(scores, SMOOTHING_UM / band.spacing.between, axis=0, output=scores, truncate=3)
     scores[specks((scores > 0) & band.region, band)] = -0.5
