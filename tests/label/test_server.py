@@ -179,7 +179,7 @@ def test_submitted_labels_train_the_next_answer_and_the_former_weights_survive(
         # Slicer sends back the options that the server offers.
         offered = client.get("/info/").json()["trainers"][name]["config"]
         options = {key: value[0] if isinstance(value, list) else value for key, value in offered.items()}
-        (train_alone if processes == 1 else train_on_two)(client, name, options | {"max_epochs": 2})
+        (train_alone if processes == 1 else train_on_two)(client, name, options | {"max_epochs": 3})
     finally:
         client.delete(f"/datastore/label?id={image}&tag=final").raise_for_status()
     after = sitk.ReadImage(infer(server, kind, image, tmp_path / "mask.nrrd")[0])
