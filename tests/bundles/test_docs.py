@@ -1,43 +1,26 @@
 """The examples of docs/training.md and docs/integrations.md. Those that export are in test_exports.py."""
 
-import re
-import runpy
-import shlex
 import shutil
-import sys
 from pathlib import Path
 
 from vessel_monai.bundles import bundle_path
-from vessel_monai.cli import main
 from vessel_monai.training import find_training_data
 from vessel_monai.training.publishing import read_history
 
-DOCS = Path(__file__).parents[2] / "docs"
 
-
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.S | re.M)
-
-
-def test_the_training_commands_run(tmp_path, monkeypatch, generated_samples):
+def test_the_training_commands_run(tmp_path, monkeypatch, generated_samples, examples, run_script):
     monkeypatch.chdir(tmp_path)
     for folder in ("DATA", "IMAGES"):
         Path(folder).mkdir()
         shutil.copy(min((generated_samples("angio") / "images").iterdir()), f"{folder}/a.png")
-    for line in "".join(examples("training.md", "sh")).replace("--minutes 10", "--steps 1").splitlines():
-        program, *words = shlex.split(line)
-        if program == "vessel-monai":
-            assert main(words) == 0, line
-        else:
-            monkeypatch.setattr(sys, "argv", words[1:])
-            runpy.run_module(words[1], run_name="__main__")
+    run_script("".join(examples("training.md", "sh")).replace("--minutes 10", "--steps 1"))
     assert Path("results/a_mask.png").exists()
     for trained in ("my_bundle", "B"):
         *inherited, last = read_history(Path(trained))
         assert (inherited, last["images"]) == (read_history(bundle_path("angio")), 1)
 
 
-def test_both_example_datalists_name_one_labelled_and_one_unlabelled_scan(tmp_path, generated_samples):
+def test_both_example_datalists_name_one_labelled_and_one_unlabelled_scan(tmp_path, generated_samples, examples):
     for name, side in {"scans/a.png": "images", "scans/b.png": "images", "drawn/a.png": "labels"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(min((generated_samples("angio") / side).iterdir()), tmp_path / name)
@@ -46,7 +29,7 @@ def test_both_example_datalists_name_one_labelled_and_one_unlabelled_scan(tmp_pa
         assert [item.get("label") for item in find_training_data(datalist)] == [str(tmp_path / "drawn/a.png"), None]
 
 
-def test_the_python_examples_run():
+def test_the_python_examples_run(examples):
     names = {}
     exec("".join(examples("integrations.md", "python")), names)
     assert names["logits"].isfinite().all()
