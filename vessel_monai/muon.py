@@ -5,13 +5,15 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
+from vessel_monai.precision import fastest_precision
+
 ADAM_RATE_SHARE = 0.15
 
 
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum whose update is orthogonalised for each kernel (Jordan et al., 2024).
 
-    Torch has its own only from 2.9, for matrices alone, and in bfloat16, which many CPUs emulate slowly.
+    Torch has its own only from 2.9, for matrices alone, and always in bfloat16, which many CPUs emulate slowly.
     """
 
     def __init__(self, kernels: Iterable[nn.Parameter], lr: float, weight_decay: float = 0.03) -> None:
@@ -26,15 +28,16 @@ class Muon(torch.optim.Optimizer):
                     state["momentum"] = torch.zeros_like(kernel)
                 direction = kernel.grad.lerp(state["momentum"].lerp_(kernel.grad, 0.1), 0.9).movedim(1, -1)
                 update = orthogonalise(direction.flatten(1)).view_as(direction).movedim(-1, 1)
-                kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+                kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(group["lr"] * update.float())
 
 
 def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
     """Brings the singular values near 1 by Newton-Schulz steps, keeping the singular vectors."""
     matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(4):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    with fastest_precision(matrix.device):
+        for _ in range(4):
+            gram = matrix @ matrix.T
+            matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
     return matrix
 
 

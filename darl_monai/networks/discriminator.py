@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from monai.networks.nets import PatchDiscriminator
 from torch import nn
@@ -33,21 +32,29 @@ class ReplayPool:
 
     def __init__(self, capacity: int = 50) -> None:
         self.capacity = capacity
-        self.fakes: list[torch.Tensor] = []
+        self._restored: list[torch.Tensor] = []
+        self._kept: torch.Tensor | None = None
 
-    def exchange(self, fakes: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    def exchange(self, fakes: torch.Tensor) -> torch.Tensor:
+        """Every choice is made on the device, so that the step can be recorded."""
+        if self._kept is None:
+            self._kept = fakes.new_zeros(self.capacity, *fakes.shape[1:])
+            for slot, fake in zip(self._kept, self._restored, strict=False):
+                slot.copy_(fake)
+            self._count = torch.full((1,), len(self._restored), device=fakes.device)
         shown = []
-        for fake in fakes.detach():
-            if len(self.fakes) < self.capacity:
-                self.fakes.append(fake)
-            elif rng.random() < 0.5:
-                slot = rng.integers(self.capacity)
-                fake, self.fakes[slot] = self.fakes[slot].to(fake), fake
-            shown.append(fake)
-        return torch.stack(shown)
+        for fake in fakes.detach().split(1):
+            filling = self._count < self.capacity
+            slot = torch.where(filling, self._count, torch.randint_like(self._count, self.capacity))
+            swapped = ~filling & (torch.rand(1, device=fake.device) < 0.5)
+            earlier = self._kept.index_select(0, slot)
+            self._kept.index_copy_(0, slot, torch.where(filling | swapped, fake, earlier))
+            self._count += filling
+            shown.append(torch.where(swapped, earlier, fake))
+        return torch.cat(shown)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"fakes": self.fakes}
+        return {"fakes": self._restored if self._kept is None else list(self._kept[: int(self._count)])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.fakes = list(state["fakes"])
+        self._restored, self._kept = list(state["fakes"]), None

@@ -48,10 +48,10 @@ def catheter(rng: np.random.Generator, tip: complex, heading: float) -> Tubes:
     """A smooth tube of even width that curls near its tip and runs out of the frame; filled with dye, or hollow."""
     length = 700
     along = np.arange(length)
-    curl = rng.normal(0, 1.1) * (1 - np.exp(-along / rng.uniform(15, 70)))
-    elbow = rng.normal(0, 1.1) * (1 + np.tanh((along - rng.uniform(40, 150)) / rng.uniform(10, 50))) / 2
+    curl = rng.normal(0, 1.1) * (1 - np.exp(-along / rng.uniform(12, 70)))
+    elbow = rng.normal(0, 1.3) * (1 + np.tanh((along - rng.uniform(25, 150)) / log_uniform(rng, 7, 50))) / 2
     position = tip + np.exp(1j * (heading + curl + elbow + 0.12 * smooth_curves(rng, 1, length, 120)[0])).cumsum()
-    radius = np.full(length, rng.uniform(2.8, 5.5))
+    radius = np.full(length, rng.uniform(2.8, 6))
     wall = Tubes(position, radius, np.full(length, rng.uniform(0.6, 2.0)))
     if rng.random() < 0.65:
         return wall

@@ -42,8 +42,12 @@ def diaphragm_shadow(rng: np.random.Generator, size: int) -> np.ndarray:
     radius = rng.uniform(150, 500)
     centre = complex(size, size) / 2 + (radius + rng.uniform(-0.25, 0.3) * size) * random_direction(rng)
     axis = np.arange(size, dtype=np.float32)
-    depth = (radius - np.hypot(axis[:, None] - float(centre.real), axis - float(centre.imag))).clip(0)
-    return blur(np.tanh(depth / log_uniform(rng, 3, 45)) ** 0.7, 1.5)
+    depth = radius - np.hypot(axis[:, None] - float(centre.real), axis - float(centre.imag))
+    return _rounded_edge(depth, log_uniform(rng, 3, 45))
+
+
+def _rounded_edge(depth: np.ndarray, width: float) -> np.ndarray:
+    return blur(np.tanh(depth.clip(0) / width) ** 0.7, 1.5)
 
 
 def _bent_plane(rng: np.random.Generator) -> np.ndarray:
@@ -107,5 +111,5 @@ def _bone_lines(rng: np.random.Generator, plane: np.ndarray) -> np.ndarray:
 def _dome(rng: np.random.Generator, plane: np.ndarray) -> np.ndarray:
     """The diaphragm or the heart's shadow."""
     radius = rng.uniform(130, 500)
-    depth = (radius - abs(plane - radius - rng.uniform(-150, 150))).clip(0)
-    return -rng.uniform(0.1, 0.9) * blur(np.tanh(depth / log_uniform(rng, 4, 70)) ** 0.7, 1.5)
+    depth = radius - abs(plane - radius - rng.uniform(-150, 150))
+    return -rng.uniform(0.1, 0.9) * _rounded_edge(depth, log_uniform(rng, 4, 70))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-import numpy as np
 import torch
 from torch.nn import functional as F
 
@@ -56,7 +55,7 @@ class AdversarialLearning:
             for name, network in (("darl", darl), ("discriminators", self.discriminators))
         }
 
-    def step(self, batch: Tensors, update: Update, rng: np.random.Generator) -> tuple[Tensors, Tensors]:
+    def step(self, batch: Tensors, update: Update) -> tuple[Tensors, Tensors]:
         """Update all networks. Returns the losses, and what the paths made."""
         losses, made = self.run_paths(batch)
         for name, discriminator in self.discriminators.items():
@@ -66,7 +65,7 @@ class AdversarialLearning:
 
         own_losses = {
             f"{name}_discriminator": discriminator.own_loss(  # type: ignore[operator]
-                made[f"real_{name}"], self.pools[f"{name}_pool"].exchange(made[f"fake_{name}"], rng)
+                made[f"real_{name}"], self.pools[f"{name}_pool"].exchange(made[f"fake_{name}"])
             )
             for name, discriminator in self.discriminators.items()
         }

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import cv2
 import numpy as np
-from cachetools import FIFOCache
 
 from darl_monai.modalities import Modality
 from darl_monai.modalities.subtraction import still_anatomy, subtract
@@ -20,25 +20,22 @@ LABELLED_SHARE = 0.7
 # Of labelled views. They teach a site's own look and its readers' habits, which hard views would hide.
 AS_RECORDED_SHARE = 0.75
 REAL_PARTS = ("context", "real", "in_field", "label")
-# In samples. Most numbers of workers or ranks divide it, so that the process that made a sample also repeats it.
-ECHO_LAG = 36
 
 
 class DarlSamples(SampleStream):
-    """Each sample pairs a real view with a synthetic one. Pictures are (1, size, size), from 0 to 1.
+    """Each sample pairs a real view with a synthetic one. Pictures are (1, size, size), from 0 to 255.
+
+    They are bytes, since larger samples would not reach a GPU as fast as it takes them.
 
     | Key | Content |
     |---|---|
     | `context` | A real view with `margin` more pixels on each side; from a run, with the still anatomy faded |
     | `real` | Its centre, made harder; or, for most labelled views, upright and as recorded |
     | `in_field` | Where that still shows the anatomy |
-    | `label`, `known` | The real view's truth, and 1 if that is known: from a label, or as a pre-contrast frame |
+    | `label`, `known` | The real view's truth, and 255 if that is known: from a label, or as a pre-contrast frame |
     | `background`, `mask` | A view without vessels, and drawn vessels |
     | `composite` | The two together, by the modality's physics |
     | `decoys` | Where that shows a catheter or a wire |
-
-    With trees, each sample comes a second time, a quarter turned: that teaches nearly as much, and costs nothing.
-    With labels, the real view stays upright.
 
     Args:
         data: training items, as for `SampleStream`.
@@ -69,17 +66,6 @@ class DarlSamples(SampleStream):
         self.modality, self.size, self.margin, self.shapes = modality, size, margin, shapes
         self.background_count = 2 if real_backgrounds else 0
         self.library = Library(self.data, modality, megabytes)
-        self._recent: FIFOCache[int, dict[str, Any]] = FIFOCache(ECHO_LAG)
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        if self.shapes == "fractals":
-            return super().__getitem__(index)
-        if index // ECHO_LAG % 2 == 0:
-            self._recent[index] = super().__getitem__(index)
-            return self._recent[index]
-        first = self._recent.get(index - ECHO_LAG) or super().__getitem__(index - ECHO_LAG)
-        kept = REAL_PARTS if self.library.has_labels else ()
-        return {name: part if name in kept else np.rot90(part, axes=(1, 2)).copy() for name, part in first.items()}
 
     def sample(self, index: int, rng: np.random.Generator) -> dict[str, Any]:
         backgrounds = self.library.draw_backgrounds(index, rng, self.background_count)
@@ -87,7 +73,9 @@ class DarlSamples(SampleStream):
         frame = int(rng.choice(len(scan.frames), p=scan.interest))
         make = self._as_published if self.shapes == "fractals" else self._with_physics
         parts = make(rng, scan, frame, backgrounds)
-        return {name: np.asarray(part, np.float32)[None] for name, part in parts.items()}
+        return {
+            name: cv2.convertScaleAbs(np.asarray(part, np.float32), alpha=255)[None] for name, part in parts.items()
+        }
 
     def _draw_scan(self, index: int, rng: np.random.Generator) -> WorkingScan:
         labelled = self.library.has_labels and rng.random() < LABELLED_SHARE
@@ -110,6 +98,7 @@ class DarlSamples(SampleStream):
             real, in_field = self.modality.degrade(rng, context[centre], backgrounds)
         if (anatomy := still_anatomy(scan.frames, frame)) is not None:
             context = subtract(context, take_view(anatomy, view, outer).astype(np.float32) / 255)
+            context /= max(1, context.max())
         label = np.zeros_like(real) if scan.labels is None else take_view(scan.labels[frame], view, outer)[centre] / 255
         composite = self.modality.compose(rng, backgrounds, self.size)
         return {

@@ -48,25 +48,26 @@ class Teaching:
         self.real_samples, self.decoy_weight = real_samples, decoy_weight
         self.threshold, self.shortest_tree = threshold, shortest_tree
         self.optimizers = {"segmenter": MuonWithAdam(self.student, learning_rate)}
-        self.experience = 0
 
     def start(self, has_labels: bool) -> None:
         if has_labels:
             # Labels need no teacher, and outweigh anything synthetic.
             self.apprenticeship, self.real_samples, self.real_weight = 0, None, _LABELLED_WEIGHT
         self.student.load_state_dict(self.segmenter.state_dict())
-        # Batch norm counts the steps of all earlier runs.
-        counters = [buffer for buffer in self.segmenter.buffers() if not buffer.is_floating_point()]
-        self.experience = max(map(int, counters), default=0)
 
-    def step(self, batch: Tensors, made: Tensors, update: Update) -> Mapping[str, torch.Tensor]:
+    @property
+    def experience(self) -> torch.Tensor:
+        """The segmenter's steps in all runs so far, which its batch norms count."""
+        return next(buffer for buffer in self.segmenter.buffers() if not buffer.is_floating_point())
+
+    def step(self, batch: Tensors, made: Tensors, update: Update, apprentice: bool) -> Mapping[str, torch.Tensor]:
         """`made` holds what DARL's paths made of the first samples, if they ran in this step."""
         synthetic = batch["composite"]
         if made:
             synthetic = torch.cat([made["refined"], synthetic[len(made["refined"]) :]])
         weight = 1 + self.decoy_weight * batch["decoys"]
         self.student.train()
-        if self.experience < self.apprenticeship or not self.real_weight:
+        if apprentice or not self.real_weight:
             losses = {"synthetic": segmentation_loss(self.student(synthetic), batch["mask"], weight)}
         else:
             real = {name: part[: self.real_samples] for name, part in batch.items()}
@@ -94,8 +95,7 @@ class Teaching:
     @torch.no_grad()
     def _average(self) -> None:
         # A young average would be mostly its random start.
-        weight = max(1 - _AVERAGING, 5 / (self.experience + 5))
-        self.experience += 1
+        weight = (5 / (self.experience + 5)).clamp(min=1 - _AVERAGING)
         for average, now in zip(self.segmenter.state_dict().values(), self.student.state_dict().values(), strict=True):
             if average.is_floating_point():
                 average.lerp_(now, weight)

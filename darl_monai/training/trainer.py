@@ -1,5 +1,6 @@
 """The one trainer of both recipes."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,8 +9,10 @@ from torch import nn
 from torch.nn import functional as F
 
 from darl_monai.training.adversarial import AdversarialLearning, Tensors
-from darl_monai.training.samples import DarlSamples
+from darl_monai.training.echoes import ORIENTATIONS, Echoes
+from darl_monai.training.samples import REAL_PARTS, DarlSamples
 from darl_monai.training.teaching import Teaching
+from vessel_monai.errors import UsageError
 from vessel_monai.training import BudgetedTrainer
 
 
@@ -21,6 +24,7 @@ class DarlTrainer(BudgetedTrainer):
         teaching: the segmenter's. Without it, DARL's path A is the bundle's network, as in the paper.
         adversarial_every: DARL's networks learn in one of this many steps.
         adversarial_samples: how many of that step's samples they see.
+        views: how often each sample is seen, each time in another orientation. Labelled real views stay upright.
         dataset: the samples.
         options: of `BudgetedTrainer`.
     """
@@ -32,8 +36,11 @@ class DarlTrainer(BudgetedTrainer):
         teaching: Teaching | None = None,
         adversarial_every: int = 1,
         adversarial_samples: int = 1,
+        views: int = 3,
         **options: Any,
     ) -> None:
+        if views not in range(1, ORIENTATIONS + 1):
+            raise UsageError(f"views is {views!r}; it must be a whole number from 1 to {ORIENTATIONS}")
         self.adversarial, self.teaching = adversarial, teaching
         self.adversarial_every, self.adversarial_samples = adversarial_every, adversarial_samples
         self.has_labels = dataset.library.has_labels
@@ -45,6 +52,12 @@ class DarlTrainer(BudgetedTrainer):
             optimizers |= teaching.optimizers
             extras["student"] = teaching.student
         super().__init__(dataset=dataset, networks=networks, optimizers=optimizers, extras=extras, **options)
+        self.echoes = Echoes(min(views, self.batch_size), REAL_PARTS if self.has_labels else (), self.samples_of)
+        self.apprentice_until = 0
+
+    @property
+    def new_samples(self) -> int:
+        return math.ceil(self.batch_size / self.echoes.views)
 
     def prepare(self) -> None:
         if self.device.type == "cpu":
@@ -53,19 +66,29 @@ class DarlTrainer(BudgetedTrainer):
                 network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         if self.teaching:
             self.teaching.start(self.has_labels)
+            self.apprentice_until = self.steps_taken + self.teaching.apprenticeship - int(self.teaching.experience)
+
+    def assemble(self, samples: Tensors) -> Tensors:
+        batch = _first(self.batch_size, self.echoes(self.steps_taken, samples))
+        return {name: part / 255 for name, part in batch.items()}
+
+    def step_kind(self) -> tuple[bool, bool]:
+        """Whether DARL's own networks learn, and whether the segmenter is still an apprentice."""
+        return self.steps_taken % self.adversarial_every == 0, self.steps_taken < self.apprentice_until
 
     def step(self, batch: Tensors) -> dict[str, torch.Tensor]:
         losses: Mapping[str, torch.Tensor] = {}
         made: Tensors = {}
-        if self.steps_taken % self.adversarial_every == 0:
-            losses, made = self.adversarial.step(self._first_samples(batch), self.update, self.rng)
+        adversarial, apprentice = self.step_kind()
+        if adversarial:
+            losses, made = self.adversarial.step(_first(self.adversarial_samples, batch), self.update)
         if self.teaching:
-            return {**losses, **self.teaching.step(batch, made, self.update)}
+            return {**losses, **self.teaching.step(batch, made, self.update, apprentice)}
         return dict(losses)
 
     def sample_picture(self, batch: Tensors) -> torch.Tensor:
         """Above: a real view, path A's mask, the segmenter's. Below: path B's picture, the cycle's mask, the truth."""
-        batch = self._first_samples(batch)
+        batch = _first(1, batch)
         _, made = self.adversarial.run_paths(batch)
         own = 2 * self.teaching.segmenter(batch["real"]).sigmoid() - 1 if self.teaching else made["fake_mask"]
         rows = [
@@ -76,5 +99,6 @@ class DarlTrainer(BudgetedTrainer):
         tiles = [torch.cat([F.interpolate(tile.float(), size)[0, 0] for tile in row], dim=1) for row in rows]
         return ((torch.cat(tiles) + 1) / 2).clamp(0, 1)
 
-    def _first_samples(self, batch: Tensors) -> Tensors:
-        return {name: part[: self.adversarial_samples] for name, part in batch.items()}
+
+def _first(count: int, batch: Tensors) -> Tensors:
+    return {name: part[:count] for name, part in batch.items()}

@@ -1,18 +1,22 @@
 """Training and inference on CUDA, and as much of that as a CPU can show."""
 
+import sys
 from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import default_collate
+from ignite.engine import Events
 
 import vessel_monai
+from vessel_monai.bundles import copy_bundle, read_config
 from vessel_monai.inference.config import build, load_config
 from vessel_monai.precision import has_bfloat16
+from vessel_monai.training.graphs import EAGER_STEPS
+from vessel_monai.training.publishing import weights_file
 from vessel_monai.training.trainer import place
 
-STEPS = 7
+STEPS = 9
 """Enough to reach the parts of a stage that run only every few steps."""
 
 
@@ -36,7 +40,7 @@ def ready_stages(run, device):
     for stage in run.stages.values():
         stage._start()
         stage._start_clock()
-        yield stage, default_collate([stage.dataset[index] for index in range(stage.batch_size)])
+        yield stage, stage.samples_of(0)
 
 
 def test_a_step_stays_on_its_device_and_reads_no_value(root, samples, monkeypatch):
@@ -64,8 +68,8 @@ def test_a_step_works_in_the_precision_that_the_other_tests_miss_on_this_cpu(roo
 @pytest.mark.cuda
 def test_no_step_waits_for_the_gpu(root, samples):
     for stage, batch in ready_stages(training_run(root, samples), "cuda"):
-        batch = {name: value.cuda() for name, value in batch.items()}
-        stage._iteration(stage, batch)
+        for _ in range((EAGER_STEPS + 1) * STEPS):
+            stage._iteration(stage, batch)
         torch.cuda.set_sync_debug_mode("error")
         try:
             losses = [stage._iteration(stage, batch) for _ in range(STEPS)]
@@ -82,6 +86,35 @@ def test_training_takes_the_gpu_and_publishes_for_a_cpu(root, samples):
     assert all(kernel.is_cuda and kernel.is_contiguous(memory_format=torch.channels_last) for kernel in kernels)
     published = torch.load(root / "models/model.pt", weights_only=True).values()
     assert {(tensor.device.type, tensor.dtype) for tensor in published if tensor.ndim} == {("cpu", torch.float32)}
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("kind", ["angio"])
+def test_recorded_steps_learn_what_eager_ones_do(root, samples):
+    def changes(graphs):
+        settings = {"steps": 2 * STEPS, "adversarial_every": 2, "train#trainer": trainer | {"graphs": graphs}}
+        run = training_run(copy_bundle("angio", root.parent / str(graphs)), samples, **settings)
+        run.run()
+        for name in ("model", "darl"):
+            before, after = (torch.load(bundle / weights_file(name)) for bundle in (root, run.bundle))
+            yield torch.cat([(after[key] - before[key]).flatten() for key in before if before[key].ndim == 4])
+
+    trainer = read_config(root, "train.json")["train"]["trainer"] | {"amp": False, "num_workers": 2}
+    for recorded, eager in zip(changes(True), changes(False), strict=True):
+        assert (recorded - eager).norm() < 0.3 * eager.norm()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("kind", ["angio"])
+@pytest.mark.parametrize("devices", [("cuda", "cpu"), ("cpu", "cuda")])
+def test_a_run_goes_on_on_another_device(root, samples, devices):
+    first, second = (training_run(root, samples, steps=STEPS, device=device, resume=True) for device in devices)
+    first.checkpoint_seconds = 0
+    first.stages["darl"].add_event_handler(Events.ITERATION_STARTED(once=6), lambda: sys.exit())
+    with pytest.raises(SystemExit):
+        first.run()
+    second.run()
+    assert second.finished_stages["darl"]["steps"] == STEPS and second.stages["darl"].state.iteration == STEPS - 5
 
 
 @pytest.mark.cuda

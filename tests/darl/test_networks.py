@@ -48,11 +48,12 @@ def test_a_discriminators_losses_are_least_squares():
 
 
 def test_a_full_pool_shows_earlier_fakes_half_of_the_time():
-    pool, rng = ReplayPool(5), np.random.default_rng(0)
-    earlier = [pool.exchange(torch.tensor([[float(number)]]), rng).item() < number for number in range(400)]
+    torch.manual_seed(0)
+    pool = ReplayPool(5)
+    earlier = [pool.exchange(torch.tensor([[float(number)]])).item() < number for number in range(400)]
     assert not any(earlier[:5])
     assert np.mean(earlier) == pytest.approx(0.5, abs=0.08)
-    assert len(pool.fakes) == 5
+    assert len(pool.state_dict()["fakes"]) == 5
 
 
 def test_path_b_cannot_paint_a_vessel_away():

@@ -9,8 +9,8 @@ from scipy.ndimage import find_objects, label
 
 from darl_monai.modalities import Angiography
 from darl_monai.training import DarlSamples
+from darl_monai.training.echoes import LAG, Echoes
 from darl_monai.training.pseudo_labels import pseudo_label, spans_at_least
-from darl_monai.training.samples import ECHO_LAG
 from vessel_monai.bundles import bundle_path, copy_bundle
 from vessel_monai.training import find_training_data
 
@@ -98,8 +98,8 @@ def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path):
         Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
     samples = DarlSamples(find_training_data(tmp_path), Angiography(160), size=96, margin=16)
     for sample in (samples[index] for index in range(6)):
-        assert sample["known"] == 1 and sample["label"].sum() > 100
-        np.testing.assert_allclose(sample["context"][:, 16:-16, 16:-16], 1 - 0.75 * sample["label"], atol=0.02)
+        assert sample["known"] == 255 and np.count_nonzero(sample["label"]) > 100
+        np.testing.assert_allclose(sample["context"][:, 16:-16, 16:-16], 255 - 0.75 * sample["label"], atol=5)
 
 
 def test_most_labelled_views_are_upright_and_as_recorded(tmp_path):
@@ -108,19 +108,34 @@ def test_most_labelled_views_are_upright_and_as_recorded(tmp_path):
         (tmp_path / folder).mkdir()
         Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
     samples = DarlSamples(find_training_data(tmp_path), Angiography(240), size=64, margin=16)
-    views = [samples[index]["real"][0] for index in [*range(12), *range(ECHO_LAG, ECHO_LAG + 12)]]
+    views = [samples[index]["real"][0].astype(int) for index in range(24)]
     brighter_downwards = [(np.diff(view[::8], axis=0) > 0).all() for view in views]
     assert 12 < sum(brighter_downwards) < 24
 
 
-def test_a_sample_comes_again_turned_whether_or_not_this_process_made_it(tmp_path, make_run, write_frames):
-    write_frames(tmp_path / "data", make_run(6)[-1:])
-    warm, resumed = (DarlSamples(find_training_data(tmp_path), Angiography(160), size=96, margin=16) for _ in range(2))
-    first = warm[1]
-    for samples in (warm, resumed):
-        for name, part in samples[1 + ECHO_LAG].items():
-            np.testing.assert_array_equal(part[0], first[name][0].T[::-1])
-    assert not np.array_equal(warm[1 + 2 * ECHO_LAG]["composite"], first["composite"])
+def numbered(step):
+    picture = step * 10 + torch.arange(4.0).view(1, 1, 2, 2)
+    return {"composite": picture, "real": picture}
+
+
+def test_a_sample_comes_once_in_each_orientation_and_its_upright_parts_stay():
+    echoes = Echoes(8, ["real"], remake=None)
+    batches = [echoes(step, numbered(step)) for step in range(9 * LAG)]
+    seen = {name: torch.cat([batch[name] for batch in batches]).flatten(1) for name in ("composite", "real")}
+    of_one_step = {name: views[views.amin(1) == 10 * LAG] - 10 * LAG for name, views in seen.items()}
+    square = np.arange(4).reshape(2, 2)
+    orientations = {tuple(np.rot90(side, turns).flat) for side in (square, square.T) for turns in range(4)}
+    assert {tuple(view) for view in of_one_step["composite"].tolist()} == orientations
+    assert (of_one_step["real"] == torch.arange(4)).all()
+    assert batches[-1]["composite"].amin((1, 2, 3)).tolist() == [10 * (9 * LAG - 1 - LAG * n) for n in range(8)]
+
+
+def test_a_resumed_run_makes_the_samples_that_it_must_repeat():
+    unbroken, resumed = Echoes(3, [], remake=None), Echoes(3, [], remake=numbered)
+    for step in range(5 * LAG):
+        expected = unbroken(step, numbered(step))
+        if step >= 30:
+            assert torch.equal(resumed(step, numbered(step))["composite"], expected["composite"])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -3,28 +3,30 @@
 import logging
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from ignite.engine import Events
 from monai.engines import Trainer
 from torch import nn
 from torch.optim import Optimizer
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, default_collate
 
 from vessel_monai.errors import InputError, UsageError
 from vessel_monai.precision import has_bfloat16
 from vessel_monai.training.budget import SCHEDULES, Budget
+from vessel_monai.training.graphs import StepGraphs, keep_settings_on, set_learning_rate
 from vessel_monai.training.ranks import Ranks
 from vessel_monai.training.stream import StepBatches
 
 BLOW_UP_FACTOR = 1000
 """A loss this many times its first value (or 1, if that is larger) has diverged, although it is finite."""
 
-MOST_WORKERS = 12
+MOST_WORKERS = 16
 
 
 class TrainingDiverged(InputError):
@@ -34,7 +36,7 @@ class TrainingDiverged(InputError):
 class BudgetedTrainer(Trainer):
     """Takes steps until its budget is spent. A `TrainingRun` sets the budget and handles every file.
 
-    A subclass writes `step`, and may write `prepare` and `sample_picture`.
+    A subclass writes `step`, and may write `prepare`, `assemble`, `step_kind` and `sample_picture`.
 
     Args:
         dataset: a `SampleStream`.
@@ -48,6 +50,7 @@ class BudgetedTrainer(Trainer):
         share: this stage's part of the run's budget, relative to the other stages'.
         schedule: "cosine" (warm-up, then decay to the budget's end) or "constant".
         amp: compute `step` in bfloat16. By default, on a device that has it.
+        graphs: on a single GPU, record the steps that have a `step_kind`, and replay them.
         num_workers: processes that make samples. By default none on a CPU, and the spare cores beside a GPU.
         max_epochs: MONAI Label's way to give a budget: `max_epochs * epoch_length` steps of this stage alone.
         epoch_length: steps in an epoch. The stream itself has no end.
@@ -66,6 +69,7 @@ class BudgetedTrainer(Trainer):
         share: float = 1.0,
         schedule: str = "cosine",
         amp: bool | None = None,
+        graphs: bool = True,
         num_workers: int | None = None,
         max_epochs: int | None = None,
         epoch_length: int = 20,
@@ -79,7 +83,7 @@ class BudgetedTrainer(Trainer):
         # Ignite would log every epoch, which means nothing here, and every error, which is raised as well.
         self.logger = logging.Logger(__name__, logging.CRITICAL)
         self.device = torch.device(device)
-        self.dataset, self.batch_size = dataset, batch_size
+        self.dataset, self.batch_size, self.graphs = dataset, batch_size, graphs
         self.networks, self.optimizers, self.extras = dict(networks), dict(optimizers), dict(extras or {})
         self.share, self.schedule = share, SCHEDULES[schedule]
         self.ranks = Ranks()
@@ -97,6 +101,7 @@ class BudgetedTrainer(Trainer):
         self._first_losses: dict[str, float] = {}
         self._loss_sums: dict[str, tuple[torch.Tensor, int]] = {}
         self._saved_state: Mapping[str, Any] | None = None
+        self._recorded: StepGraphs | None = None
         self.add_event_handler(Events.STARTED, self._start)
         self.add_event_handler(Events.GET_BATCH_STARTED, self._start_clock)
         self.add_event_handler(Events.ITERATION_COMPLETED, self._stop_if_spent)
@@ -111,6 +116,19 @@ class BudgetedTrainer(Trainer):
 
     def prepare(self) -> None:
         """Called when the networks hold their starting weights, before a checkpoint's `extras` are restored."""
+
+    @property
+    def new_samples(self) -> int:
+        """How many of the stream's samples a step takes."""
+        return self.batch_size
+
+    def assemble(self, samples: Any) -> Any:
+        """The step's batch, from its new samples on the device."""
+        return samples
+
+    def step_kind(self) -> Hashable | None:
+        """None, unless all steps with the same answer do the same work on the device and change nothing off it."""
+        return None
 
     def sample_picture(self, batch: Any) -> torch.Tensor | None:
         """A picture of the stage's work: (rows, columns) or (rows, columns, 3), from 0 to 1.
@@ -149,16 +167,28 @@ class BudgetedTrainer(Trainer):
         if self.progress < 1:
             self.data_loader = DataLoader(
                 self.dataset,
-                batch_sampler=StepBatches(self.batch_size, self.steps_taken, self.ranks.rank, self.ranks.count),
+                batch_sampler=self._batches(self.steps_taken),
                 num_workers=self.num_workers,
                 pin_memory=self.device.type == "cuda",
             )
             # The budget ends the run; the engine's own limit only has to be out of reach.
             self.state.max_epochs = 2**31
-            super().run()
+            threads = cv2.getNumThreads()
+            # The workers inherit this, and would otherwise each start a thread for every core.
+            cv2.setNumThreads(1 if self.num_workers else threads)
+            try:
+                super().run()
+            finally:
+                cv2.setNumThreads(threads)
             self.state.dataloader = self._dataloader_iter = None  # Ends the workers.
+            self._recorded = None
         for module in self.modules:
             self.ranks.copy_from_first(module.buffers())
+
+    def samples_of(self, step: int) -> dict[str, Any]:
+        """The new samples of any step, on the device."""
+        indices = next(iter(self._batches(step)))
+        return _to_device(default_collate([self.dataset[index] for index in indices]), self.device)
 
     def take_mean_losses(self) -> dict[str, float]:
         """The mean of each loss since the last call. This waits for the device, so call it rarely.
@@ -207,7 +237,14 @@ class BudgetedTrainer(Trainer):
             extra.load_state_dict(saved["extras"][name])
         self._saved_state = None
 
+    def _batches(self, first_step: int) -> StepBatches:
+        return StepBatches(self.new_samples, first_step, self.ranks.rank, self.ranks.count)
+
     def _start(self) -> None:
+        records = self.graphs and self.device.type == "cuda" and self.ranks.count == 1 and self.step_kind() is not None
+        self._recorded = StepGraphs(self._compute, self.device) if records else None
+        for optimizer in self.optimizers.values():
+            keep_settings_on(optimizer, self.device if records else None)
         self._parameters = {
             name: [tensor for group in optimizer.param_groups for tensor in group["params"] if tensor.requires_grad]
             for name, optimizer in self.optimizers.items()
@@ -231,11 +268,9 @@ class BudgetedTrainer(Trainer):
         factor = self.schedule(self.progress)
         for name, optimizer in self.optimizers.items():
             for group, peak in zip(optimizer.param_groups, self._peak_rates[name], strict=True):
-                group["lr"] = peak * factor
-        self.state.batch = {key: _to_device(value, self.device) for key, value in batchdata.items()}
-        # Autocast's cache would go on serving the weights from before an `update`.
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
-            losses = {name: loss.detach().float() for name, loss in self.step(self.state.batch).items()}
+                set_learning_rate(group, peak * factor)
+        batch = self.state.batch = self.assemble(_to_device(batchdata, self.device))
+        losses = dict(self._recorded(self.step_kind(), batch)) if self._recorded else self._compute(batch)
         for name, loss in losses.items():
             total, count = self._loss_sums.get(name, (0, 0))
             self._loss_sums[name] = (loss + total, count + 1)
@@ -243,6 +278,11 @@ class BudgetedTrainer(Trainer):
         # Every decision that depends on time uses this shared figure, so all ranks take it at the same step.
         self.seconds_taken += self.ranks.largest(perf_counter() - self._step_started)
         return losses
+
+    def _compute(self, batch: Any) -> dict[str, torch.Tensor]:
+        # Autocast's cache would go on serving the weights from before an `update`.
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
+            return {name: loss.detach().float() for name, loss in self.step(batch).items()}
 
     def _stop_if_spent(self) -> None:
         if self.progress >= 1:
@@ -257,8 +297,8 @@ def place(network: nn.Module, device: torch.device) -> None:
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
 
 
-def _to_device(value: Any, device: torch.device) -> Any:
-    return value.to(device, non_blocking=True) if isinstance(value, torch.Tensor) else value
+def _to_device(batch: Mapping[str, Any], device: torch.device) -> dict[str, Any]:
+    return {name: part.to(device, non_blocking=True) if torch.is_tensor(part) else part for name, part in batch.items()}
 
 
 def _spare_cores() -> int:
