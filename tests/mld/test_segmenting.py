@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from mld_monai.simulate import UNSEEN_STYLES, Device, simulate_scan
+from mld_monai.vessels import fair_threshold
 from mld_monai.writing import write_case
 from vessel_monai import segment
 from vessel_monai.errors import InputError
@@ -117,3 +118,10 @@ def test_the_sample_eye_fills_the_etdrs_grid(generated_samples):
     (scan,) = (generated_samples("choroid") / "images").iterdir()
     sectors = segment("choroid", scan).measurements["etdrs"]
     assert [sector["thickness_um"] is not None for sector in sectors.values()] == [True] * 9
+
+
+def test_the_threshold_marks_the_expected_share_of_doubtful_voxels():
+    # Evenly spread from 0 to 0.6, they expect 30% to be vessel: those above 0.42.
+    assert fair_threshold(np.linspace(0, 0.6, 5000)) == pytest.approx(0.42, abs=0.002)
+    assert fair_threshold(np.array([0.0, 1, 1])) == pytest.approx(0.5, abs=0.002)
+    assert fair_threshold(np.linspace(0, 0.1, 500)) == 0.25

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,8 @@ from vessel_monai.io.spacing import given_spacing
 
 def segment(arguments: Namespace) -> None:
     bundle, settings = _run_settings(arguments)
-    from vessel_monai.inference.runs import segmentation_run
+    with _lasting_imports():
+        from vessel_monai.inference.runs import segmentation_run
 
     segmentation_run(bundle, **{"device": arguments.device} | settings).run()
 
@@ -22,7 +26,8 @@ def segment(arguments: Namespace) -> None:
 def measure(arguments: Namespace) -> None:
     _check_folders(arguments.masks)
     bundle, settings = _run_settings(arguments)
-    from vessel_monai.inference.runs import measuring_run
+    with _lasting_imports():
+        from vessel_monai.inference.runs import measuring_run
 
     measuring_run(bundle, arguments.masks, **settings).run()
 
@@ -33,8 +38,9 @@ def train(arguments: Namespace) -> None:
     settings = {name: getattr(arguments, name) for name in ("minutes", "steps", "seed", "device")}
     settings |= {name: getattr(arguments, name) or None for name in ("from_scratch", "resume")}
     settings |= _shared_settings(arguments)
-    from vessel_monai.training.adapting import train_bundle
-    from vessel_monai.training.publishing import read_history
+    with _lasting_imports():
+        from vessel_monai.training.adapting import train_bundle
+        from vessel_monai.training.publishing import read_history
 
     output = train_bundle(
         arguments.kind,
@@ -59,14 +65,16 @@ def evaluate(arguments: Namespace) -> None:
             raise UsageError(f"{path} is not a file")
     if page and page == arguments.json:
         raise UsageError(f"the scores and the page cannot both go to {page}")
-    from vessel_monai.inference import evaluation
-    from vessel_monai.io.pairs import MaskPairs
+    with _lasting_imports():
+        from vessel_monai.inference import evaluation
+        from vessel_monai.io.pairs import MaskPairs
 
     evaluation.evaluate(MaskPairs(arguments.predictions, arguments.labels), arguments.json, page)
 
 
 def demo(arguments: Namespace) -> None:
-    from vessel_monai.demo import run_demo
+    with _lasting_imports():
+        from vessel_monai.demo import run_demo
 
     reports = {kind: run_demo(kind, arguments.output / kind) for kind in arguments.kind or KINDS}
     print("\nThe samples are simulated, but for the fundus photograph real_retina.")
@@ -77,6 +85,17 @@ def demo(arguments: Namespace) -> None:
 
 def copy(arguments: Namespace) -> None:
     tell(f"Copied to {copy_bundle(arguments.kind, arguments.destination)}; use it with --bundle")
+
+
+@contextmanager
+def _lasting_imports() -> Iterator[None]:
+    """Spares the collector a million objects of torch and MONAI, which it would search again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _run_settings(arguments: Namespace) -> tuple[Path, dict[str, Any]]:
