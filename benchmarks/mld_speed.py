@@ -41,11 +41,15 @@ def _seconds(work: Callable[[], object]) -> float:
         return perf_counter() - start
 
 
-def write_volume(folder: Path, shape: tuple[int, int, int] = (COLUMNS, ROWS, 400)) -> tuple[Path, tuple[float, ...]]:
-    """A simulated eye as a NIfTI file, and its spacing. To save time, a slab is swept back and forth."""
+def simulated_volume(shape: tuple[int, int, int]) -> np.ndarray:
+    """To save time, a slab is swept back and forth."""
     slab = simulate_scan(1, (*shape[:2], min(shape[2], DISTINCT_BSCANS)), SPACING_MM, "spectral_raw", 300).image
-    volume = np.pad(slab, [(0, 0), (0, 0), (0, shape[2] - slab.shape[2])], mode="reflect")
-    write_case(Path(folder), "eye", SPACING_MM, images=volume)
+    return np.pad(slab, [(0, 0), (0, 0), (0, shape[2] - slab.shape[2])], mode="reflect")
+
+
+def write_volume(folder: Path, shape: tuple[int, int, int] = (COLUMNS, ROWS, 400)) -> tuple[Path, tuple[float, ...]]:
+    """A simulated eye as a NIfTI file, and its spacing."""
+    write_case(Path(folder), "eye", SPACING_MM, images=simulated_volume(shape))
     return Path(folder, "images", "eye.nii.gz"), SPACING_MM
 
 

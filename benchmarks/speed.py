@@ -19,20 +19,21 @@ import torch
 from skimage.filters import frangi
 from speed_inputs import SIDE, Inputs
 from speed_interfaces import COMMAND, process
+from speed_steps import step_seconds
 from torch.utils.flop_counter import FlopCounterMode
 
+import vessel_monai
 from darl_monai.networks.darl import DarlNetwork
 from vessel_monai.bundles import KINDS, bundle_path
 from vessel_monai.inference import Pipeline, pick_device
-from vessel_monai.inference.config import build, load_config
 from vessel_monai.metrics import score_pair
 from vessel_monai.precision import fastest_precision, has_bfloat16
 from vessel_monai.training.publishing import read_history
 
 WORKS = {"frames": "angio", "cine": "angio", "fundus": "fundus", "volume": "choroid"}
-ROWS = ("start", *WORKS, "network", "generate", "metrics", "training")
+ROWS = ("start", *WORKS, "memory", "network", "generate", "metrics", "training", "steps")
 INTERFACES = {"command": interfaces.command, "bundle": interfaces.bundle_run, "python": interfaces.python_call}
-TRAINING_MINUTES = 0.25
+TRAINING_MINUTES = 1
 
 
 def show(what, seconds, megabytes=None, note=""):
@@ -128,7 +129,7 @@ def generate(inputs):
 
 
 def metrics(inputs):
-    pair = metrics_speed.choroid_like_pair((mld_speed.COLUMNS, mld_speed.ROWS, inputs.added("volume")))
+    pair = metrics_speed.choroid_like_pair(inputs.volume_shape())
     for name, baseline in (("ccr", metrics_speed.scipy_ccr), ("hd95", metrics_speed.monai_hd95)):
         expected, slow = timed(partial(baseline, *pair))
         scores, fast = timed(partial(score_pair, *pair, metrics_speed.SPACING, [name]), 2)
@@ -137,18 +138,39 @@ def metrics(inputs):
         show(name, fast, note=f"{slow / fast:.1f}×, equal values")
 
 
+def memory(inputs):
+    """The Python call on arrays, with its measurements."""
+    cine = inputs.cine(2 + inputs.added("cine"))
+    seconds = timed(partial(vessel_monai.segment, "angio", cine), 4)[1]
+    show(f"a cine of {len(cine)} frames", seconds, note=f"{len(cine) / seconds:.0f} frames a second")
+    volume = np.ascontiguousarray(mld_speed.simulated_volume(inputs.volume_shape()).T)
+    seconds = timed(partial(vessel_monai.segment, "choroid", volume, spacing=mld_speed.SPACING_MM), 3)[1]
+    show(f"a volume of {len(volume)} B-scans", seconds)
+
+
 def training(inputs):
     for kind in KINDS:
-        folder = inputs.root / "training" / kind
-        build(load_config(bundle_path(kind), "samples.json", {"output_dir": folder}), "samples")
-        cost = process(COMMAND, "train", kind, folder / "images", "-o", folder / "new", "--minutes", TRAINING_MINUTES)
-        stages = read_history(folder / "new")[-1]["stages"].values()
-        waiting, stepping = (sum(stage[key] for stage in stages) for key in ("minutes_waiting_for_samples", "minutes"))
-        show(
-            f"{kind}, --minutes {TRAINING_MINUTES}",
-            *cost[:2],
-            f"data and synthesis: {waiting / stepping:.0%} of the steps",
+        new = inputs.root / f"trained_{kind}"
+        cost = process(COMMAND, "train", kind, inputs.samples(kind), "-o", new, "--minutes", TRAINING_MINUTES)
+        stages = read_history(new)[-1]["stages"].values()
+        steps, waiting, stepping = (
+            sum(stage[key] for stage in stages) for key in ("steps", "minutes_waiting_for_samples", "minutes")
         )
+        note = f"{steps} steps, {waiting / stepping:.0%} of them data and synthesis"
+        show(f"{kind}, --minutes {TRAINING_MINUTES}", *cost[:2], note)
+
+
+def steps(inputs):
+    """On a GPU, DARL's steps as they run by default, beside eager float32."""
+    if pick_device().type != "cuda":
+        return
+    for recipe, (overlays, count) in {"paper-size": (["paper.json"], 24), "default": ([], 96)}.items():
+        eager, ours = (
+            step_seconds(inputs.samples("angio"), overlays, count, **options)
+            for options in ({"amp": False, "graphs": False}, {})
+        )
+        show(f"a {recipe} step, eager float32", eager)
+        show(f"a {recipe} step", ours, note=f"{eager / ours:.1f}×")
 
 
 def main():
@@ -169,7 +191,7 @@ def main():
                 ways["label"] = servers.enter_context(interfaces.label_server(python, inputs.studies()))
             else:
                 print(f"MONAI Label is left out: there is no {arguments.label_env}")
-        others = {row.__name__: row for row in (start, network, generate, metrics, training)}
+        others = {row.__name__: row for row in (start, memory, network, generate, metrics, training, steps)}
         for row in arguments.rows:
             print(row)
             if row in WORKS:

@@ -14,14 +14,14 @@ from vessel_monai.inference.config import build, load_config
 SEED = 2718  # not the demo's
 SIDE = 512
 PHOTOGRAPH = (1000, 960)
-ADDED = {"frames": 24, "cine": 240, "fundus": 6}
+ADDED = {"frames": 24, "cine": 240, "fundus": 24}
 B_SCANS = 400
 
 
 class Inputs:
     def __init__(self, root, scale):
         self.root, self.scale = root, scale
-        self.pictures = cache(self._pictures)
+        self.samples, self.pictures = cache(self._samples), cache(self._pictures)
 
     def added(self, work):
         """How many more frames, photographs or B-scans the large input has."""
@@ -41,13 +41,21 @@ class Inputs:
             os.link(path, self.root / "studies" / path.name)
         return self.root / "studies"
 
-    def _pictures(self, kind):
+    def volume_shape(self):
+        return mld_speed.COLUMNS, mld_speed.ROWS, self.added("volume")
+
+    def cine(self, count):
+        return np.stack([np.roll(self.pictures("angio")[0], index % 20, axis=0) for index in range(count)])
+
+    def _samples(self, kind):
         folder = self.root / "samples" / kind
-        build(
-            load_config(bundle_path(kind), "samples.json", {"output_dir": folder, "count": 3, "seed": SEED}), "samples"
-        )
+        settings = {"output_dir": folder, "count": 3, "seed": SEED}
+        build(load_config(bundle_path(kind), "samples.json", settings), "samples")
+        return folder / "images"
+
+    def _pictures(self, kind):
         size = (SIDE, SIDE) if kind == "angio" else PHOTOGRAPH
-        return [np.array(Image.open(path).resize(size)) for path in sorted((folder / "images").iterdir())]
+        return [np.array(Image.open(path).resize(size)) for path in sorted(self.samples(kind).iterdir())]
 
     def write_stills(self, kind, folder, count):
         for index in range(count):
@@ -63,10 +71,9 @@ class Inputs:
 
     def _cine(self, small, large):
         for folder, count in ((small, 2), (large, 2 + self.added("cine"))):
-            frames = np.stack([np.roll(self.pictures("angio")[0], index % 20, axis=0) for index in range(count)])
-            nibabel.Nifti1Image(frames.T, np.eye(4)).to_filename(folder / f"{folder.name}.nii")
+            nibabel.Nifti1Image(self.cine(count).T, np.eye(4)).to_filename(folder / f"{folder.name}.nii")
 
     def _volume(self, small, large):
-        path, _ = mld_speed.write_volume(self.root, (mld_speed.COLUMNS, mld_speed.ROWS, self.added("volume")))
+        path, _ = mld_speed.write_volume(self.root, self.volume_shape())
         nibabel.load(path).slicer[:, :, :1].to_filename(small / "b_scan.nii.gz")
         path.rename(large / "volume.nii.gz")

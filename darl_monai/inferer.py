@@ -1,6 +1,8 @@
 """From a scan of any size to its vessel mask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import cv2
@@ -55,29 +57,35 @@ class DarlInferer(Inferer):
 
     def _segment(self, pictures: torch.Tensor, network: Network) -> torch.Tensor:
         framing = self.modality.frame(pictures)
-        masks = torch.zeros((len(pictures), *pictures.shape[2:]), dtype=torch.uint8)
+        masks = np.zeros((len(pictures), *pictures.shape[2:]), np.uint8)
         at_once = self.gpu_frames if pictures.is_cuda else 1
-        for part, destination in zip(pictures.split(at_once), masks.split(at_once), strict=True):
-            grey = self.modality.working_grey(part, framing)
-            with fastest_precision(grey.device):
-                logits = network(grey)
-            destination[:, framing.rows, framing.columns] = self._decide(logits.float(), framing)
-        return masks
+        tidy = partial(_copy_without_specks, field=framing.field, smallest=self.smallest_piece / framing.zoom**2)
+        tidying: Iterable[None] = ()
+        # Each batch is tidied while the network works on the next.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for first in range(0, len(pictures), at_once):
+                part = slice(first, first + at_once)
+                marked, links = self._decide(pictures[part], network, framing)
+                list(tidying)
+                tidying = pool.map(tidy, marked, links, masks[part, framing.rows, framing.columns])
+            list(tidying)
+        return torch.from_numpy(masks)
 
-    def _decide(self, logits: torch.Tensor, framing: Framing) -> torch.Tensor:
-        """The mask at the scan's own size. Enlarging the logits, not the mask, keeps its edges smooth."""
-        logits = resize(logits, framing.shape)[:, 0]
-        masks, links = ((logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level))
-        if framing.field is not None:
-            masks &= framing.field
-        smallest = self.smallest_piece / framing.zoom**2
-        return torch.from_numpy(np.stack([_without_specks(*pair, smallest) for pair in zip(masks, links, strict=True)]))
+    def _decide(self, pictures: torch.Tensor, network: Network, framing: Framing) -> list[np.ndarray]:
+        """What passes each threshold, at the scan's own size. Enlarging the logits keeps the mask's edges smooth."""
+        grey = self.modality.working_grey(pictures, framing)
+        with fastest_precision(grey.device):
+            logits = network(grey)
+        logits = resize(logits.float(), framing.shape)[:, 0]
+        return [(logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level)]
 
 
-def _without_specks(mask: np.ndarray, links: np.ndarray, smallest: float) -> np.ndarray:
-    """`mask` as uint8, less what has fewer than `smallest` pixels within one connected piece of `links`."""
+def _copy_without_specks(
+    mask: np.ndarray, links: np.ndarray, kept: np.ndarray, field: np.ndarray | None, smallest: float
+) -> None:
+    """Mark `mask` in `kept`, less what has fewer than `smallest` pixels within one connected piece of `links`."""
+    if field is not None:
+        mask &= field
     _, pieces = cv2.connectedComponents(links.view(np.uint8), connectivity=8)
     members = pieces[mask]
-    kept = np.zeros(mask.shape, np.uint8)
     kept[mask] = (np.bincount(members) >= smallest)[members]
-    return kept

@@ -60,10 +60,6 @@ class DarlTrainer(BudgetedTrainer):
         return math.ceil(self.batch_size / self.echoes.views)
 
     def prepare(self) -> None:
-        if self.device.type == "cpu":
-            # Channels-last doubles the time of a narrow group norm's backward pass.
-            for network in (self.adversarial.darl, self.adversarial.discriminators):
-                network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         if self.teaching:
             self.teaching.start(self.has_labels)
             self.apprentice_until = self.steps_taken + self.teaching.apprenticeship - int(self.teaching.experience)

@@ -2,6 +2,7 @@
 
 import edt
 import numpy as np
+import torch
 from scipy.spatial import KDTree
 
 SAMPLES = 6_000
@@ -23,7 +24,9 @@ def local_diameters(vessels: np.ndarray, spacing: tuple[float, ...]) -> np.ndarr
         return np.empty(0)
     # Single precision is ample once the steps are near 1.
     unit = steps.min()
-    distance = edt.edt(vessels, anisotropy=tuple(steps / unit), black_border=False).ravel()
+    distance = edt.edt(
+        vessels, anisotropy=tuple(steps / unit), black_border=False, parallel=torch.get_num_threads()
+    ).ravel()
 
     # A largest ball has its centre on a crest of the distance map, along all axes but the vessel's own.
     own, crests = distance[inside], np.zeros(len(inside), np.uint8)

@@ -290,8 +290,11 @@ class BudgetedTrainer(Trainer):
 
 
 def place(network: nn.Module, device: torch.device) -> None:
-    """Move `network` to `device`, with its 2D convolutions in channels-last order."""
+    """Move `network` to `device`, with its 2D convolutions in channels-last order where that is faster."""
     network.to(device)
+    # On a CPU, it doubles the time of these norms' backward pass.
+    if device.type == "cpu" and any(isinstance(part, nn.GroupNorm | nn.InstanceNorm2d) for part in network.modules()):
+        return
     for parameter in network.parameters():
         if parameter.ndim == 4:
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
