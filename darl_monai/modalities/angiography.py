@@ -1,5 +1,7 @@
 """X-ray angiograms and cines."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -8,8 +10,11 @@ from darl_monai.modalities.modality import Modality
 from darl_monai.modalities.precontrast import count_precontrast
 from darl_monai.modalities.subtraction import still_anatomy
 from darl_monai.synthesis.angiograms import compose_angiogram, degrade_angiogram
+from darl_monai.synthesis.composite import Composite
+from darl_monai.synthesis.phantoms import compose_phantom
 
 MOST_BACKGROUNDS = 3
+PHANTOM_SHARE = 0.05
 
 
 class Angiography(Modality):
@@ -38,6 +43,11 @@ class Angiography(Modality):
         working = framing.to_working(pictures)
         grey = working if working.shape[1] == 1 else working.mean(dim=1, keepdim=True)
         return (grey - framing.black).clamp_(min=0)
+
+    def compose_lesson(self, rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> Composite:
+        if rng.random() < PHANTOM_SHARE:
+            return compose_phantom(rng, size)
+        return self.compose(rng, backgrounds, size)
 
     def backgrounds(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
         count = count_precontrast(frames)

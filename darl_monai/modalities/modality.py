@@ -33,6 +33,10 @@ class Modality(ABC):
     def compose(self, rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> Composite:
         """Random vessels over a mix of up to two `backgrounds` and drawn anatomy."""
 
+    def compose_lesson(self, rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> Composite:
+        """As `compose`, but for training, where a picture need not show a patient."""
+        return self.compose(rng, backgrounds, size)
+
     @abstractmethod
     def degrade(
         self, rng: np.random.Generator, image: np.ndarray, backgrounds: Sequence[np.ndarray]

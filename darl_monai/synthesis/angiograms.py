@@ -9,7 +9,6 @@ from darl_monai.synthesis.composite import Composite
 from darl_monai.synthesis.coronary import catheter, coronary_tree, wire
 from darl_monai.synthesis.detector import collimator, record
 from darl_monai.synthesis.noise import blur, log_uniform, random_direction, smooth_field
-from darl_monai.synthesis.phantoms import compose_phantom
 from darl_monai.synthesis.thorax import LAYER_COUNT, bone_edge_layer, diaphragm_shadow, thorax_layer
 from darl_monai.synthesis.tubes import Tubes, footprint, path_length
 from darl_monai.synthesis.views import random_view, take_view
@@ -18,15 +17,12 @@ _SOFT_SHARE = 0.25
 # Without them, any smooth vessel would be taken for a catheter.
 _PLAIN_SHARE = 0.12
 _VEILED_SHARE = 0.35
-_PHANTOM_SHARE = 0.05
 
 
 def compose_angiogram(
     rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int, empty_share: float = 0.06
 ) -> Composite:
     """A square part of a 512-pixel angiogram. `empty_share` of them show no dye."""
-    if rng.random() < _PHANTOM_SHARE:
-        return compose_phantom(rng, size)
     shape = (size, size)
     heading = rng.uniform(0, 2 * np.pi)
     plain = rng.random() < _PLAIN_SHARE

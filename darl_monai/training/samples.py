@@ -100,7 +100,7 @@ class DarlSamples(SampleStream):
             context = subtract(context, take_view(anatomy, view, outer).astype(np.float32) / 255)
             context /= max(1, context.max())
         label = np.zeros_like(real) if scan.labels is None else take_view(scan.labels[frame], view, outer)[centre] / 255
-        composite = self.modality.compose(rng, backgrounds, self.size)
+        composite = self.modality.compose_lesson(rng, backgrounds, self.size)
         return {
             "context": context,
             "real": real,
