@@ -6,14 +6,18 @@ The first table scores path A itself, on which DARL's parts act. The second scor
 import copy
 import json
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 import torch
 from darl_scoring import mean_dice, parser_with_data, print_heading, print_row, read_pairs, segmenter, with_noise
 from torch.nn import functional as F
 
 from darl_monai.networks.anchoring import to_darl_image
 from darl_monai.networks.darl import DarlNetwork
+from darl_monai.synthesis.tubes import Tubes
 from vessel_monai.bundles import bundle_path, read_config
 from vessel_monai.training.adapting import train_bundle
 
@@ -61,7 +65,25 @@ def segmenter_recipe(steps, **settings):
     return {"apprenticeship": steps // 2, **settings}
 
 
+def whole_picture_contrast(_, image):
+    return (image / (image.mean(dim=(2, 3), keepdim=True) + 1e-12) + 0.15).log()
+
+
+def adam(network, _):
+    return torch.optim.AdamW(network.parameters(), 3e-3)
+
+
+def nothing_drawn(_):
+    return np.zeros((512, 512), np.float32)
+
+
 def variants(steps):
+    """Settings of train.json. Our additions that have none are taken out by `patches` of the code."""
+    synthesis = "darl_monai.synthesis.angiograms"
+    no_anatomy = {f"{synthesis}.{name}": nothing_drawn for name in ("thorax_layer", "bone_edge_layer")}
+    no_devices = {f"{synthesis}._devices": lambda *_: Tubes(np.zeros(0, complex), np.zeros(0), np.zeros(0))}
+    no_subtraction = {"darl_monai.training.samples.still_anatomy": lambda *_: None}
+    no_contrast = {"darl_monai.networks.contrast.LocalContrast.forward": whole_picture_contrast}
     no_backgrounds = {"train#dataset#real_backgrounds": False}
     return {
         "path_a": {
@@ -81,6 +103,16 @@ def variants(steps):
             "No paths A and B": segmenter_recipe(steps, adversarial_every=steps + 1),
             "No self-training": segmenter_recipe(steps, **{"teaching#real_weight": 0}),
             "No real backgrounds": segmenter_recipe(steps, **no_backgrounds),
+            "No drawn anatomy": segmenter_recipe(steps, patches=no_anatomy),
+            "No catheters or wires": segmenter_recipe(steps, patches=no_devices),
+            "No extra weight on them": segmenter_recipe(steps, **{"teaching#decoy_weight": 0}),
+            "No phantoms": segmenter_recipe(steps, patches={"darl_monai.modalities.angiography.PHANTOM_SHARE": 0}),
+            "No fading of still anatomy": segmenter_recipe(steps, patches=no_subtraction),
+            "No local contrast": segmenter_recipe(steps, patches=no_contrast),
+            "AdamW for Muon": segmenter_recipe(steps, patches={"darl_monai.training.teaching.MuonWithAdam": adam}),
+            "No repeated samples": segmenter_recipe(steps, views=1),
+            "No dropping of small pieces": segmenter_recipe(steps, smallest_piece=0),
+            "Paths A and B in every step": segmenter_recipe(steps, adversarial_every=1),
         },
     }
 
@@ -99,10 +131,13 @@ def main():
             for number, (title, settings) in enumerate(variants(options.steps)[table].items()):
                 bundle = (options.keep or Path(temporary)) / f"{table}_{number}"
                 overlay = Path(temporary, "overlay.json")
-                overlay.write_text(json.dumps(settings))
                 run = {"overlays": [overlay], "steps": options.steps, "from_scratch": True, "resume": True}
-                train_bundle("angio", options.data / "angio/unlabelled", bundle, **run)
-                print_row(title, *(mean_dice(segmenter("angio", bundle), pairs) for pairs in sets))
+                with ExitStack() as patches:
+                    for target, replacement in settings.pop("patches", {}).items():
+                        patches.enter_context(patch(target, replacement))
+                    overlay.write_text(json.dumps(settings))
+                    train_bundle("angio", options.data / "angio/unlabelled", bundle, **run)
+                    print_row(title, *(mean_dice(segmenter("angio", bundle), pairs) for pairs in sets))
 
 
 if __name__ == "__main__":
