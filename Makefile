@@ -1,27 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-# MONAI Label needs torchvision, numpy 1 and pydicom 2, so it gets an environment of its own.
+# MONAI Label needs many more packages, so it gets an environment of its own.
 LABEL_ENV ?= .venv-label
 LABEL_READY := $(LABEL_ENV)/.ready
 STUDIES ?= studies
 PORT ?= 8000
 INSTALL := install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test label test-label test-oldest test-install
+.PHONY: setup demo test label test-label test-install
 
 setup: $(READY)
 
 $(READY): setup.cfg setup.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip $(INSTALL) torch==2.13.0
 	$(BIN)/pip $(INSTALL) --editable ".[test]"
 	touch $@
 
 $(LABEL_READY): setup.cfg requirements-label.txt
 	$(PYTHON) -m venv $(LABEL_ENV)
 	$(LABEL_ENV)/bin/pip $(INSTALL) --requirement requirements-label.txt --editable ".[test]"
-	$(LABEL_ENV)/bin/pip $(INSTALL) --no-deps monailabel==0.8.5
+	$(LABEL_ENV)/bin/pip $(INSTALL) --no-deps --no-build-isolation monailabel==0.8.5 pydicom-seg==0.4.1 numpymaxflow
+	@# pydicom-seg imports a private module whose content pydicom 3 has moved.
+	echo "from pydicom.uid import *" > "$$(echo $(LABEL_ENV)/lib/*/site-packages/pydicom)/_storage_sopclass_uids.py"
 	touch $@
 
 demo: $(READY)
@@ -38,10 +39,6 @@ label: $(LABEL_READY)
 
 test-label: $(LABEL_READY)
 	$(LABEL_ENV)/bin/pytest -q -m label tests/label
-
-# The whole suite on numpy 1.26 and pydicom 2.4.
-test-oldest: $(LABEL_READY)
-	$(LABEL_ENV)/bin/pytest -q
 
 test-install: $(READY)
 	$(BIN)/pytest -q -m install tests/bundles

@@ -33,9 +33,9 @@ def repaint(diffusion: LabelToImage, bscans: np.ndarray, band: Band, label: np.n
     generated, greys = generate_band(diffusion, band, label), band.take(bscans)
     for index, rows in enumerate(band.surfaces.row_ranges(bscans.shape[2])):
         if rows.start < rows.stop:
-            levels = (np.quantile(picture[index], GREY_LEVELS) for picture in (band.image, greys))
+            drawn, real = (np.quantile(picture[index], GREY_LEVELS) for picture in (band.image, greys))
             weight = gaussian_filter(band.region[index].astype(np.float32), FEATHER_PIXELS)
-            change = (np.interp(generated[index], *levels) - greys[index]) * weight
+            change = (np.interp(generated[index], drawn, real) - greys[index]) * weight
             values = np.clip(bscans[index, :, rows] + band.unflatten(change, index, rows), *limits)
             painted[index, :, rows] = values if painted.dtype.kind == "f" else np.rint(values)
     return painted

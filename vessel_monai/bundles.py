@@ -1,7 +1,5 @@
 """Where the shipped bundles are."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

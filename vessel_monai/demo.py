@@ -1,7 +1,5 @@
 """The demo: a bundle generates its own samples, and segments them."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import skimage.data

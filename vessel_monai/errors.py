@@ -1,7 +1,5 @@
 """The errors that users see, and how any other exception becomes one line."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable

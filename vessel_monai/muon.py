@@ -13,7 +13,7 @@ ADAM_RATE_SHARE = 0.15
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum whose update is orthogonalised for each kernel (Jordan et al., 2024).
 
-    Torch has its own only from 2.9, for matrices alone, and always in bfloat16, which many CPUs emulate slowly.
+    Torch's own is for matrices alone, and always in bfloat16, which many CPUs emulate slowly.
     """
 
     def __init__(self, kernels: Iterable[nn.Parameter], lr: float, weight_decay: float = 0.03) -> None:

@@ -4,15 +4,13 @@ import io
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
 
 from vessel_monai.errors import InputError
 from vessel_monai.io.atomic import atomic_path
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def read_tensors(path: str | Path) -> Any:
@@ -32,12 +30,12 @@ def write_tensors(content: Mapping[str, Any], path: Path) -> None:
         temporary.write_bytes(archive.getbuffer())
 
 
-def load_weights(network: Network, path: str | Path) -> Network:
+def load_weights[Network: nn.Module](network: Network, path: str | Path) -> Network:
     """Fill `network` from the flat state dict at `path`, and return it."""
     return assign_weights(network, read_tensors(path), path)
 
 
-def assign_weights(network: Network, state: Any, source: str | Path) -> Network:
+def assign_weights[Network: nn.Module](network: Network, state: Any, source: str | Path) -> Network:
     try:
         network.load_state_dict(state, strict=True)
     except (RuntimeError, TypeError) as error:

@@ -98,7 +98,7 @@ class DarlSamples(SampleStream):
             real, in_field = self.modality.degrade(rng, context[centre], backgrounds)
         if (anatomy := still_anatomy(scan.frames, frame)) is not None:
             context = subtract(context, take_view(anatomy, view, outer).astype(np.float32) / 255)
-            context /= max(1, context.max())
+            context /= max(1.0, float(context.max()))
         label = np.zeros_like(real) if scan.labels is None else take_view(scan.labels[frame], view, outer)[centre] / 255
         composite = self.modality.compose_lesson(rng, backgrounds, self.size)
         return {

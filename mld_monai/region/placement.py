@@ -44,7 +44,7 @@ class Orientation:
     def stored(self, bscans: np.ndarray) -> np.ndarray:
         """The inverse of `upright`."""
         turned = bscans[..., ::-1] if self.upside_down else bscans
-        return turned.transpose(np.argsort([self.axes[2], self.axes[0], self.axes[1]]))
+        return turned.transpose(np.argsort([self.axes[2], self.axes[0], self.axes[1]]).tolist())
 
 
 @dataclass(frozen=True)

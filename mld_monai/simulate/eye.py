@@ -198,8 +198,8 @@ class Eye:
     def _scatter_forward(self, reflectance: np.ndarray, depth: np.ndarray, across: float, down: float) -> np.ndarray:
         """Light that was scattered more than once seems to come from deeper: it blurs deep vessels, from the top."""
         tail = np.exp(-np.arange(max(2, int(4 * self.glow_um[1] / down)), dtype=np.float32) * down / self.glow_um[1])
-        tail = tail[None, ::-1]
-        haze = cv2.filter2D(reflectance, -1, tail / tail.sum(), anchor=(tail.size - 1, 0))
+        kernel = tail[None, ::-1]
+        haze = cv2.filter2D(reflectance, -1, kernel / kernel.sum(), anchor=(tail.size - 1, 0))
         haze = cv2.GaussianBlur(haze, (1, 0), sigmaX=0.1, sigmaY=self.glow_um[0] / across)
         share = np.clip(0.2 + depth / 180, 0.05, 1) * np.float32(self.glow)
         return reflectance + share * (haze - reflectance)

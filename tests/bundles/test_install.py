@@ -27,7 +27,6 @@ def test_a_wheel_and_a_git_url_both_bring_the_bundles(tmp_path):
 
     pip, command = ("env/bin/pip", "install", "--no-compile"), "env/bin/vessel-monai"
     run(sys.executable, "-m", "venv", "env")
-    run(*pip, "torch==2.13.0")
     run(*pip, f"git+{CHECKOUT.as_uri()}")
     from_git = installed_files()
     run(command, "demo")

@@ -40,7 +40,6 @@ def write_cine(path, frames):
     cine = Dataset()
     cine.file_meta, cine.preamble = FileMetaDataset(), bytes(128)
     cine.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    cine.is_little_endian, cine.is_implicit_VR = True, False
     cine.SOPClassUID, cine.SOPInstanceUID, cine.Modality = uid.XRayAngiographicImageStorage, uid.generate_uid(), "XA"
     cine.PatientName, cine.PixelSpacing = "Secret^Name", [0.3, 0.2]
     cine.NumberOfFrames, cine.Rows, cine.Columns = frames.shape

@@ -1,7 +1,5 @@
 """The `vessel-monai` command. Exit status: 0 all done, 1 some input failed, 2 wrong call."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The command's arguments. Nothing heavy is imported here, so that --help and a wrong call answer at once."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import math

@@ -1,7 +1,5 @@
 """One function for each subcommand. Each checks what it can before it imports torch."""
 
-from __future__ import annotations
-
 import gc
 import os
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """`vessel_monai.segment`: the command's job, in memory."""
 
-from __future__ import annotations
-
 import json
 import os
 import threading

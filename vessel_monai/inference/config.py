@@ -1,7 +1,5 @@
 """A bundle's config files, with the user's settings checked against them."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import os

@@ -1,7 +1,5 @@
 """The cases of a run."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path

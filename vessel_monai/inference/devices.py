@@ -1,7 +1,5 @@
 """Where the network runs."""
 
-from __future__ import annotations
-
 import os
 
 import torch

@@ -1,7 +1,5 @@
 """Score a folder of predictions against a folder of labels."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The Ignite engines that take a run's cases from files to files."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence

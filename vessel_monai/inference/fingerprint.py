@@ -1,7 +1,5 @@
 """What a built pipeline would do, as plain values. An override from any interface changes it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

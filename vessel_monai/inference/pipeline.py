@@ -1,7 +1,5 @@
 """A bundle's inference without an engine."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,12 +1,10 @@
 """The step between preprocessing and postprocessing, which fills in `pred`."""
 
-from __future__ import annotations
-
 import os
 from copy import deepcopy
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from monai.inferers import Inferer
@@ -19,7 +17,6 @@ from vessel_monai.io.results import digest_files
 from vessel_monai.weights import load_weights
 
 Data = dict[str, Any]
-Network = TypeVar("Network")
 
 
 def weights_path(bundle_root: str | os.PathLike[str]) -> Path:
@@ -58,7 +55,7 @@ def for_inference(network: nn.Module) -> nn.Module:
     return network
 
 
-def folded(network: Network) -> Network:
+def folded[Network](network: Network) -> Network:
     """A copy of `network` made `for_inference`, unless it is training or has nothing left to fold.
 
     MONAI Label hands an inferer the network as it was trained. In bfloat16 that rounds otherwise than the command's,

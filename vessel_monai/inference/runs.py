@@ -1,7 +1,5 @@
 """The runs behind the command, built from a bundle's inference.json."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

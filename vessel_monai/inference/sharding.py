@@ -1,14 +1,10 @@
 """Share cases among the processes that torchrun starts. In a single process all of it does nothing."""
 
-from __future__ import annotations
-
 import atexit
 from datetime import timedelta
-from typing import TypeVar
 
 import torch.distributed as dist
 
-Value = TypeVar("Value")
 # Ranks meet only at the start and the end, and one may have all the slow cases.
 PATIENCE = timedelta(days=7)
 
@@ -29,7 +25,7 @@ def own_share(count: int) -> range:
     return range(dist.get_rank(), count, dist.get_world_size()) if _joined() else range(count)
 
 
-def gathered(values: dict[str, Value]) -> dict[str, Value]:
+def gathered[Value](values: dict[str, Value]) -> dict[str, Value]:
     """The union of every rank's `values`. It returns when all ranks have called it."""
     if not _joined():
         return values

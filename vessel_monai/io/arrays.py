@@ -1,7 +1,5 @@
 """Images that are already in memory."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

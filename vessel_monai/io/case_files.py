@@ -1,7 +1,5 @@
 """A case's files in the output folder: when they are up to date, and how they are replaced without loss."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack

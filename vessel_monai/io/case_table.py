@@ -1,7 +1,5 @@
 """The per-case table: spacing, eye side, fovea and key frame for the cases that it names."""
 
-from __future__ import annotations
-
 import difflib
 import os
 import re

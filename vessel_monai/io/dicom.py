@@ -1,7 +1,5 @@
 """DICOM images: single, multi-frame, or a series of files."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Spacing and position from a DICOM header. Section numbers are those of PS3.3."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,26 +1,16 @@
-"""Decoding of DICOM pixel data, the same under pydicom 2.4 and 3.
+"""Decoding of DICOM pixel data.
 
 Compressed frames go to imagecodecs: pydicom's own plug-in for lossless and 12-bit JPEG is under the GPL.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pydicom
 from pydicom import Dataset, encaps, uid
+from pydicom.pixels import apply_color_lut, convert_color_space
 
 from vessel_monai.errors import InputError
 
-PYDICOM_3 = int(pydicom.__version_info__[0]) >= 3
-if PYDICOM_3:
-    from pydicom.pixels import apply_color_lut, convert_color_space
-else:
-    from pydicom.pixel_data_handlers.util import apply_color_lut, convert_color_space  # type: ignore[no-redef]
-
-HIGH_THROUGHPUT_JPEG_2000 = [f"1.2.840.10008.1.2.4.{number}" for number in (201, 202, 203)]
 END_OF_IMAGE = b"\xff\xd9"
 
 
@@ -42,8 +32,7 @@ def decode_pixels(dataset: Dataset, frames: int) -> np.ndarray:
 
 
 def _decode_with_pydicom(dataset: Dataset, shape: tuple[int, ...]) -> np.ndarray:
-    if PYDICOM_3:
-        dataset.pixel_array_options(raw=True, correct_unused_bits=False, allow_excess_frames=False)
+    dataset.pixel_array_options(raw=True, correct_unused_bits=False, allow_excess_frames=False)
     try:
         pixels = dataset.pixel_array.reshape(shape)
     except (ValueError, RuntimeError, StopIteration):
@@ -64,14 +53,14 @@ def _decode_frames(dataset: Dataset, shape: tuple[int, ...]) -> np.ndarray:
             options = {"colorspace": space, "outcolorspace": space}
     elif syntax in uid.JPEGLSTransferSyntaxes:
         decode = imagecodecs.jpegls_decode
-    elif syntax in (*uid.JPEG2000TransferSyntaxes, *HIGH_THROUGHPUT_JPEG_2000):
+    elif syntax in uid.JPEG2000TransferSyntaxes:
         decode = imagecodecs.jpeg2k_decode
     else:
         raise InputError(f"the DICOM compression '{syntax.name}' is not supported; export it uncompressed or as JPEG")
 
     pixels = np.empty(shape, f"{'i' if dataset.get('PixelRepresentation') else 'u'}{dataset.BitsAllocated // 8}")
     count = 0
-    for count, stream in enumerate(_encoded_frames(dataset, shape[0]), 1):
+    for count, stream in enumerate(encaps.generate_frames(dataset.PixelData, number_of_frames=shape[0]), 1):
         try:
             # The JPEG decoder would fill the rest of a cut frame with grey.
             if END_OF_IMAGE not in stream[-64:] and not stream.rstrip(b"\0").endswith(END_OF_IMAGE):
@@ -82,12 +71,6 @@ def _decode_frames(dataset: Dataset, shape: tuple[int, ...]) -> np.ndarray:
     if count < shape[0]:
         raise InputError(f"the DICOM pixel data is truncated: it holds {count} of {shape[0]} frames")
     return pixels
-
-
-def _encoded_frames(dataset: Dataset, frames: int) -> Iterator[bytes]:
-    if PYDICOM_3:
-        return encaps.generate_frames(dataset.PixelData, number_of_frames=frames)
-    return encaps.generate_pixel_data_frame(dataset.PixelData, frames)
 
 
 def _grey_values(pixels: np.ndarray, dataset: Dataset, invert: bool) -> np.ndarray:

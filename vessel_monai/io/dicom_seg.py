@@ -1,7 +1,5 @@
 """DICOM Segmentation objects. They belong to the patient's study, so they carry its identifiers."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from copy import deepcopy

@@ -1,7 +1,5 @@
 """Find the images in a folder as hospitals export it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tell a file's format, and hand it to that format's reader. Readers are imported on first use, to start quickly."""
 
-from __future__ import annotations
-
 import pkgutil
 import re
 from pathlib import Path

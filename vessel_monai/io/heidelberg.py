@@ -4,8 +4,6 @@ eyepy's volume class refuses circle and radial scans, and its parser stops at an
 date. So we use its structures piece by piece, and never parse those fields.
 """
 
-from __future__ import annotations
-
 from itertools import takewhile
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """From the paths that a user gives to scans with names that no two share."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

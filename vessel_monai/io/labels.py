@@ -1,7 +1,5 @@
 """Pair cases with the label or mask files in a folder."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Whether neighbouring pictures show the same thing, as the frames of a cine or the B-scans of a volume do."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise

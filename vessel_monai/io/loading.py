@@ -1,7 +1,5 @@
 """The first transform of every bundle's preprocessing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Hashable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Write a mask in its image's geometry."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """File names: known extensions, label endings and natural order."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """PNG, JPEG, BMP, PGM, GIF and WebP. Their DPI describes a print, so they never give a spacing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

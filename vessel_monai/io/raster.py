@@ -1,7 +1,5 @@
 """What the reader of every format returns, and the size limits that each checks before it decodes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

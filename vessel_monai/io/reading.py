@@ -1,7 +1,5 @@
 """Scans and labels as MetaTensors in MONAI's axis order: (channel, column, row[, frame])."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

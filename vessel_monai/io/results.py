@@ -1,7 +1,5 @@
 """name.json: a case's measurements, and the record by which a rerun knows what is done and whose files these are."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

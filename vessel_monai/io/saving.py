@@ -1,7 +1,5 @@
 """The transform that writes a case's results."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial

@@ -1,7 +1,5 @@
 """Which files are scans of their own, and which are the frames of one cine or the B-scans of one volume."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Which spacings are placeholders, and which are possible for each kind of scan."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """summary.csv: a row for each case of a run."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tables as spreadsheets and editors save them."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os

@@ -1,7 +1,5 @@
 """TIFF, with each page a frame."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """NIfTI, NRRD and MetaImage: the formats that store axes as (column, row, frame) with a geometry."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

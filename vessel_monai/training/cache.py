@@ -4,12 +4,10 @@ import ctypes
 import math
 import platform
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
-
-Loaded = TypeVar("Loaded")
 
 DRAWS_PER_FRAME = 2
 """How often the average frame of a set too large for the cache is drawn, for each time that it is decoded."""
@@ -34,7 +32,7 @@ def _return_free_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-class ScanCache(Generic[Loaded]):
+class ScanCache[Loaded]:
     """Keeps `load(item)` of the most recently used items, up to `megabytes` in each process.
 
     Args:

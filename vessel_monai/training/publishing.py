@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ def weights_file(name: str) -> Path:
 def new_dated_folder(parent: Path) -> Path:
     """Make a folder in `parent` whose name sorts after those made earlier."""
     parent.mkdir(parents=True, exist_ok=True)
-    now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H-%M-%SZ")
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%SZ")
     for attempt in count():
         folder = parent / (f"{now}_{attempt:03d}" if attempt else now)
         try:

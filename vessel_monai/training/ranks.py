@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -10,8 +10,6 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from vessel_monai.errors import UsageError
-
-Value = TypeVar("Value")
 
 
 def join_ranks() -> torch.device:
@@ -55,13 +53,13 @@ class Ranks:
         self.rank = dist.get_rank() if joined else 0
         self.count = dist.get_world_size() if joined else 1
         # Small agreements travel between hosts, so that they never wait for a GPU.
-        self._host_group = dist.new_group(backend="gloo") if self.count > 1 else None
+        self._host_group: Any = dist.new_group(backend="gloo") if self.count > 1 else None
 
     @property
     def writes(self) -> bool:
         return self.rank == 0
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every rank's `value`, in rank order."""
         values = [value] * self.count
         if self.count > 1:

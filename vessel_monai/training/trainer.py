@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import sys
 from collections.abc import Hashable, Mapping, Sequence
 from time import perf_counter
 from typing import Any
@@ -27,6 +28,8 @@ BLOW_UP_FACTOR = 1000
 """A loss this many times its first value (or 1, if that is larger) has diverged, although it is finite."""
 
 MOST_WORKERS = 16
+# Workers that are not forked each import MONAI anew, and run the caller's script again.
+WORKER_START = "fork" if sys.platform == "linux" else None
 
 
 class TrainingDiverged(InputError):
@@ -169,6 +172,7 @@ class BudgetedTrainer(Trainer):
                 self.dataset,
                 batch_sampler=self._batches(self.steps_taken),
                 num_workers=self.num_workers,
+                multiprocessing_context=WORKER_START if self.num_workers else None,
                 pin_memory=self.device.type == "cuda",
             )
             # The budget ends the run; the engine's own limit only has to be out of reach.
