@@ -1,5 +1,6 @@
 """From a scan of any size to its vessel mask."""
 
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.inferers import Inferer
+from monai.utils import str2bool
 from scipy.special import logit
 
 from darl_monai.modalities import Modality
@@ -30,6 +32,8 @@ class DarlInferer(Inferer):
         link_threshold: a lower one, from which a pixel joins pieces into one, without being vessel itself.
         smallest_piece: pieces of fewer working pixels are dropped.
         gpu_frames: frames of a cine that a GPU takes at once. A CPU is fastest with one, which fits its cache.
+        half_turn: also show the network each picture turned by 180°, and average the two answers.
+        long_piece: a piece that spans this many working pixels, and has as many, is kept although it is small.
     """
 
     def __init__(
@@ -39,11 +43,15 @@ class DarlInferer(Inferer):
         link_threshold: float = 0.5,
         smallest_piece: int = 0,
         gpu_frames: int = 32,
+        half_turn: bool = False,
+        long_piece: int | None = None,
     ) -> None:
         for name, value in {"threshold": threshold, "link_threshold": link_threshold}.items():
             if not (isinstance(value, float) and 0 < value < 1):
                 raise InputError(f"{name} is {value!r}; it must lie between 0 and 1")
         self.modality, self.smallest_piece, self.gpu_frames = modality, smallest_piece, gpu_frames
+        self.long_piece = long_piece or math.inf
+        self.half_turn = str2bool(half_turn)  # `monai.bundle run --half_turn false` passes text
         self.level, self.link_level = float(logit(threshold)), float(logit(min(threshold, link_threshold)))
 
     @torch.no_grad()
@@ -59,7 +67,7 @@ class DarlInferer(Inferer):
         framing = self.modality.frame(pictures)
         masks = np.zeros((len(pictures), *pictures.shape[2:]), np.uint8)
         at_once = self.gpu_frames if pictures.is_cuda else 1
-        tidy = partial(_copy_without_specks, field=framing.field, smallest=self.smallest_piece / framing.zoom**2)
+        tidy = partial(self._copy_without_specks, framing=framing)
         tidying: Iterable[None] = ()
         # Each batch is tidied while the network works on the next.
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -75,17 +83,22 @@ class DarlInferer(Inferer):
         """What passes each threshold, at the scan's own size. Enlarging the logits keeps the mask's edges smooth."""
         grey = self.modality.working_grey(pictures, framing)
         with fastest_precision(grey.device):
-            logits = network(grey)
-        logits = resize(logits.float(), framing.shape)[:, 0]
+            logits = network(torch.cat([grey, grey.flip(2, 3)]) if self.half_turn else grey).float()
+        if self.half_turn:
+            upright, turned = logits.chunk(2)
+            logits = (upright + turned.flip(2, 3)) / 2
+        logits = resize(logits, framing.shape)[:, 0]
         return [(logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level)]
 
-
-def _copy_without_specks(
-    mask: np.ndarray, links: np.ndarray, kept: np.ndarray, field: np.ndarray | None, smallest: float
-) -> None:
-    """Mark `mask` in `kept`, less what has fewer than `smallest` pixels within one connected piece of `links`."""
-    if field is not None:
-        mask &= field
-    _, pieces = cv2.connectedComponents(links.view(np.uint8), connectivity=8)
-    members = pieces[mask]
-    kept[mask] = (np.bincount(members) >= smallest)[members]
+    def _copy_without_specks(self, mask: np.ndarray, links: np.ndarray, kept: np.ndarray, framing: Framing) -> None:
+        """Mark `mask` in `kept`, less what lies in a connected piece of `links` that is both small and short."""
+        if framing.field is not None:
+            mask &= framing.field
+        _, pieces = cv2.connectedComponents(links.view(np.uint8), connectivity=8)
+        members = pieces[mask]
+        areas = np.bincount(members) * framing.zoom**2
+        keep = areas >= self.smallest_piece
+        for piece in np.flatnonzero(~keep & (areas >= self.long_piece)):
+            span = math.hypot(*cv2.boundingRect((pieces == piece).view(np.uint8))[2:])
+            keep[piece] = span * framing.zoom >= self.long_piece
+        kept[mask] = keep[members]

@@ -14,18 +14,20 @@ from darl_monai.synthesis.composite import Composite
 from darl_monai.synthesis.phantoms import compose_phantom
 
 MOST_BACKGROUNDS = 3
-PHANTOM_SHARE = 0.05
 
 
 class Angiography(Modality):
-    """Shows the network a frame at `side` pixels across, without the plain margins of a screen capture."""
+    """Shows the network a frame at `side` pixels across, without the plain margins of a screen capture.
+
+    `phantom_share` of the synthetic pictures in training are bench phantoms.
+    """
 
     kind = "angio"
     compose = staticmethod(compose_angiogram)
     degrade = staticmethod(degrade_angiogram)
 
-    def __init__(self, side: int = 512) -> None:
-        self.side = side
+    def __init__(self, side: int = 512, phantom_share: float = 0.0) -> None:
+        self.side, self.phantom_share = side, phantom_share
 
     def frame(self, pictures: torch.Tensor) -> Framing:
         height, width = pictures.shape[2:]
@@ -45,7 +47,7 @@ class Angiography(Modality):
         return (grey - framing.black).clamp_(min=0)
 
     def compose_lesson(self, rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> Composite:
-        if rng.random() < PHANTOM_SHARE:
+        if rng.random() < self.phantom_share:
             return compose_phantom(rng, size)
         return self.compose(rng, backgrounds, size)
 

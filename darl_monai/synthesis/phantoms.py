@@ -16,7 +16,7 @@ def compose_phantom(rng: np.random.Generator, size: int) -> Composite:
     saturation = log_uniform(rng, 2, 12) if rng.random() < 0.2 else 100
     dye = saturation * np.tanh(lumen / saturation)
     contrast = min(1.2, log_uniform(rng, 0.02, 0.12) * 2 * tubes.radius.max())
-    bath = rng.uniform(0, 0.25) ** 1.3 * clouds(rng, shape, log_uniform(rng, 8, 80), 200, rng.uniform(0.7, 1.3))
+    bath = rng.uniform(0, 0.35) ** 1.3 * clouds(rng, shape, log_uniform(rng, 8, 80), 200, rng.uniform(0.7, 1.3))
     background = (log_uniform(rng, 0.35, 0.8) * np.exp(bath)).astype(np.float32)
     image = background * blur(np.exp(-contrast * dye / max(dye.max(), 1)), log_uniform(rng, 0.4, 2))
     noise = min(log_uniform(rng, 0.001, 0.04), 0.3 * contrast) * rng.standard_normal(shape, np.float32)
@@ -25,7 +25,8 @@ def compose_phantom(rng: np.random.Generator, size: int) -> Composite:
 
 
 def _branched_tube(rng: np.random.Generator, size: int) -> list[Tubes]:
-    radius, heading = log_uniform(rng, 1.7, 12), rng.uniform(0, 2 * np.pi)
+    # The thin ones take longest to learn, as they are the most like catheters.
+    radius, heading = log_uniform(rng, 1.7, rng.choice([5, 12])), rng.uniform(0, 2 * np.pi)
     if rng.random() < 0.2:
         heading = np.pi / 2 * rng.integers(4)
     main = _tube(rng, heading, int(rng.uniform(150, 800)), radius)

@@ -14,6 +14,8 @@ from vessel_monai.muon import MuonWithAdam
 
 _AVERAGING = 0.995
 _LABELLED_WEIGHT = 4.0
+# A network that fits a few labels is too shy on other images, so it learns to put their edges at this logit.
+_LABEL_EDGE = 1.2
 
 
 class Teaching:
@@ -47,12 +49,14 @@ class Teaching:
         self.apprenticeship, self.real_weight, self.path_a_share = apprenticeship, real_weight, path_a_share
         self.real_samples, self.decoy_weight = real_samples, decoy_weight
         self.threshold, self.shortest_tree = threshold, shortest_tree
+        self.label_edge = 0.0
         self.optimizers = {"segmenter": MuonWithAdam(self.student, learning_rate)}
 
     def start(self, has_labels: bool) -> None:
         if has_labels:
             # Labels need no teacher, and outweigh anything synthetic.
             self.apprenticeship, self.real_samples, self.real_weight = 0, None, _LABELLED_WEIGHT
+            self.label_edge = _LABEL_EDGE
         self.student.load_state_dict(self.segmenter.state_dict())
 
     @property
@@ -75,7 +79,7 @@ class Teaching:
             on_synthetic, on_real = self.student(torch.cat([synthetic, real["real"]])).split(len(synthetic))
             losses = {
                 "synthetic": segmentation_loss(on_synthetic, batch["mask"], weight),
-                "real": segmentation_loss(on_real, target),
+                "real": segmentation_loss(on_real - self.label_edge * real["known"], target),
             }
         update("segmenter", losses["synthetic"] + self.real_weight * losses.get("real", 0))
         self._average()

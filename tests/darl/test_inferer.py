@@ -24,6 +24,19 @@ def test_the_mask_comes_back_in_place_at_any_size(shape):
     assert dice(mask[0, 0].bool(), vessel) > 0.98
 
 
+def test_a_half_turn_cancels_a_networks_drift():
+    def drifting(image):
+        return dark_is_vessel(image).roll((2, -1), (2, 3))
+
+    x, y = torch.meshgrid(torch.arange(512), torch.arange(384), indexing="ij")
+    spots = torch.stack([torch.exp(-((x - 90 * n) ** 2 + (y - 300) ** 2) / 400) for n in (1, 4)], dim=-1)
+    cine = (200 - 150 * spots + (x + y)[..., None] / 1000)[None, None]
+    for half_turn, drift in ((True, [0, 0]), ("false", [-1, 2])):
+        mask = DarlInferer(Angiography(), half_turn=half_turn)(cine, drifting)[0, 0]
+        centres = np.array([np.argwhere(mask[..., frame].numpy()).mean(axis=0) for frame in range(2)])
+        np.testing.assert_allclose(centres - drift, [[90, 300], [360, 300]], atol=0.05)
+
+
 def test_each_frame_of_a_cine_is_segmented_alone():
     cine = 200 + torch.rand(1, 1, 90, 60, 4)
     for frame in range(4):
@@ -46,6 +59,15 @@ def test_specks_go_and_pieces_beyond_a_faint_gap_stay():
     inferer = DarlInferer(Angiography(), threshold=0.5, link_threshold=0.25, smallest_piece=400)
     mask = inferer(torch.rand(1, 1, 512, 512), lambda image: logits)[0, 0].T
     assert mask.sum() == mask[100:110].sum() == 2500 + 200
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_a_long_thin_vessel_stays_where_a_larger_blot_goes(scale):
+    logits = torch.full((1, 1, 384, 512), -9.0)
+    logits[..., 100:103, 50:350] = logits[..., 200:230, 50:90] = logits[..., 300:304, 50:300] = 9
+    inferer = DarlInferer(Angiography(), smallest_piece=1500, long_piece=280)
+    mask = inferer(torch.rand(1, 1, 512 * scale, 384 * scale), lambda image: logits)[0, 0].T
+    assert mask.sum() == mask[: 150 * scale].sum() == pytest.approx(900 * scale**2, abs=4)
 
 
 @pytest.mark.parametrize("scale", [1, 3])

@@ -9,6 +9,7 @@ from scipy.ndimage import binary_dilation, distance_transform_edt
 
 from darl_monai.modalities import Angiography, Fundus
 from darl_monai.synthesis.coronary import coronary_tree
+from darl_monai.synthesis.phantoms import compose_phantom
 from darl_monai.synthesis.tubes import Tubes, footprint, path_length
 from darl_monai.transforms import RandFractalMask, RandFractalMaskd, RandVesselTree, RandVesselTreed
 
@@ -77,3 +78,19 @@ def test_the_transforms_repeat_with_composes_seed_and_keep_the_geometry(transfor
 def test_a_picture_without_its_channel_is_refused():
     with pytest.raises(ValueError, match=r"\(20, 30\); it must be \(channel, X, Y\)"):
         RandVesselTree()(np.ones((20, 30)))
+
+
+def test_phantoms_are_for_training_and_never_among_generated_angiograms(monkeypatch):
+    phantom = compose_phantom(np.random.default_rng(0), 64)
+    monkeypatch.setattr("darl_monai.modalities.angiography.compose_phantom", lambda *_: phantom)
+    assert Angiography(phantom_share=1).compose_lesson(np.random.default_rng(0), [], 64) is phantom
+    assert Angiography(phantom_share=1).compose(np.random.default_rng(0), [], 64) is not phantom
+
+
+@given(st.integers(0, 2**32))
+@settings(max_examples=25, deadline=None, derandomize=True)
+def test_a_phantoms_tubes_are_darker_than_its_bath(seed):
+    image, mask, bath, _ = compose_phantom(np.random.default_rng(seed), 128)
+    light = image / bath
+    assert light[mask > 0.5].mean() < 0.99
+    assert np.median(light[distance_transform_edt(mask < 0.5) > 6]) == pytest.approx(1, abs=0.03)

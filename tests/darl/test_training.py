@@ -8,10 +8,11 @@ from PIL import Image
 from scipy.ndimage import find_objects, label
 
 from darl_monai.modalities import Angiography
-from darl_monai.training import DarlSamples
+from darl_monai.training import DarlSamples, Teaching
 from darl_monai.training.echoes import LAG, Echoes
 from darl_monai.training.pseudo_labels import pseudo_label, spans_at_least
 from vessel_monai.bundles import bundle_path, copy_bundle
+from vessel_monai.networks import ShuffleUNet
 from vessel_monai.training import find_training_data
 
 DARL_LOSSES = {
@@ -153,3 +154,17 @@ def test_a_pseudo_label_keeps_the_tree_and_drops_the_speck():
     target = pseudo_label(logits, threshold=0.6, shortest_tree=64)[0, 0]
     assert target[10:14, 20:150].min() > 0.99
     assert target[20:].max() < 0.01
+
+
+@pytest.mark.parametrize(("has_labels", "logit"), [(False, 0), (True, 1.2)])
+def test_a_labels_edge_is_learnt_above_the_threshold(has_labels, logit):
+    network = ShuffleUNet(widths=(8, 8))
+    torch.nn.init.zeros_(network.head[0].weight)
+    torch.nn.init.constant_(network.head[0].bias, logit)
+    teaching = Teaching(network)
+    teaching.start(has_labels)
+    ones = torch.ones(1, 1, 64, 64)
+    batch = dict.fromkeys(("composite", "mask", "decoys", "context", "real", "in_field", "known", "label"), ones)
+    losses = teaching.step(batch, {}, lambda *_: None, apprentice=False)
+    # An even chance on each of 4,096 vessel pixels: twice its cross-entropy, and 1 less its smoothed Dice.
+    assert losses["real"].item() == pytest.approx(2 * np.log(2) + 1 - (4096 + 200) / (6144 + 200), abs=1e-4)
