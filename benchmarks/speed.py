@@ -107,10 +107,11 @@ def network(inputs):
     batch = 32 if device.type == "cuda" else 1
     plain = torch.nn.Conv2d(128, 128, 3, padding=1).to(device, memory_format=torch.channels_last)
     features = torch.rand(batch, 128, 128, 128, device=device).to(memory_format=torch.channels_last)
-    segmenter = Pipeline(bundle_path("angio")).predictor.network
+    predictor = Pipeline(bundle_path("angio")).predictor
+    pictures = torch.rand(batch * (1 + predictor.inferer.half_turn), 1, SIDE, SIDE, device=device)
     for what, module, given in (
         ("a large plain convolution", plain, features),
-        (f"the angiography network, {batch} × {SIDE}²", segmenter, torch.rand(batch, 1, SIDE, SIDE, device=device)),
+        (f"the angiography network, {batch} × {SIDE}²", predictor.network, pictures),
     ):
         with FlopCounterMode(display=False) as counter, torch.no_grad():
             module(given)
@@ -161,16 +162,15 @@ def training(inputs):
 
 
 def steps(inputs):
-    """On a GPU, DARL's steps as they run by default, beside eager float32."""
+    """On a GPU, DARL's steps as they run by default and as CUDA graphs, beside eager float32."""
     if pick_device().type != "cuda":
         return
     for recipe, (overlays, count) in {"paper-size": (["paper.json"], 24), "default": ([], 96)}.items():
-        eager, ours = (
-            step_seconds(inputs.samples("angio"), overlays, count, **options)
-            for options in ({"amp": False, "graphs": False}, {})
-        )
+        eager = step_seconds(inputs.samples("angio"), overlays, count, amp=False)
         show(f"a {recipe} step, eager float32", eager)
-        show(f"a {recipe} step", ours, note=f"{eager / ours:.1f}×")
+        for name, graphs in (("", False), (", as a CUDA graph", True)):
+            ours = step_seconds(inputs.samples("angio"), overlays, count, graphs=graphs)
+            show(f"a {recipe} step{name}", ours, note=f"{eager / ours:.1f}×")
 
 
 def main():

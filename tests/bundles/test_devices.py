@@ -66,8 +66,12 @@ def test_a_step_works_in_the_precision_that_the_other_tests_miss_on_this_cpu(roo
 
 
 @pytest.mark.cuda
-def test_no_step_waits_for_the_gpu(root, samples):
-    for stage, batch in ready_stages(training_run(root, samples), "cuda"):
+@pytest.mark.parametrize("graphs", [False, True])
+def test_no_step_waits_for_the_gpu(root, samples, graphs):
+    run = training_run(root, samples)
+    for stage in run.stages.values():
+        stage.graphs = graphs
+    for stage, batch in ready_stages(run, "cuda"):
         for _ in range((EAGER_STEPS + 1) * STEPS):
             stage._iteration(stage, batch)
         torch.cuda.set_sync_debug_mode("error")

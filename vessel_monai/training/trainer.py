@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from ignite.engine import Events
 from monai.engines import Trainer
+from monai.utils import str2bool
 from torch import nn
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader, Dataset, default_collate
@@ -72,7 +73,7 @@ class BudgetedTrainer(Trainer):
         share: float = 1.0,
         schedule: str = "cosine",
         amp: bool | None = None,
-        graphs: bool = True,
+        graphs: bool = False,
         num_workers: int | None = None,
         max_epochs: int | None = None,
         epoch_length: int = 20,
@@ -86,7 +87,7 @@ class BudgetedTrainer(Trainer):
         # Ignite would log every epoch, which means nothing here, and every error, which is raised as well.
         self.logger = logging.Logger(__name__, logging.CRITICAL)
         self.device = torch.device(device)
-        self.dataset, self.batch_size, self.graphs = dataset, batch_size, graphs
+        self.dataset, self.batch_size, self.graphs = dataset, batch_size, str2bool(graphs)
         self.networks, self.optimizers, self.extras = dict(networks), dict(optimizers), dict(extras or {})
         self.share, self.schedule = share, SCHEDULES[schedule]
         self.ranks = Ranks()
