@@ -26,7 +26,7 @@ def compose_phantom(rng: np.random.Generator, size: int) -> Composite:
 
 def _branched_tube(rng: np.random.Generator, size: int) -> list[Tubes]:
     # The thin ones take longest to learn, as they are the most like catheters.
-    radius, heading = log_uniform(rng, 1.7, rng.choice([5, 12])), rng.uniform(0, 2 * np.pi)
+    radius, heading = log_uniform(rng, 1.7, float(rng.choice([5, 12]))), rng.uniform(0, 2 * np.pi)
     if rng.random() < 0.2:
         heading = np.pi / 2 * rng.integers(4)
     main = _tube(rng, heading, int(rng.uniform(150, 800)), radius)

@@ -14,6 +14,7 @@ from toy_inference import load, save
 import vessel_monai
 from vessel_monai.cli import main
 from vessel_monai.io import read_label
+from vessel_monai.measure.phantoms import radiograph, tube
 from vessel_monai.metrics import score_pair
 
 
@@ -58,3 +59,11 @@ def test_the_same_pixels_give_the_same_mask_in_every_form_and_interface(demo, ru
     }
     assert len(dice) == 8
     assert min(dice.values()) >= 0.99, dice
+
+
+@pytest.mark.parametrize("diameter", [4, 7, 18])
+def test_a_lone_tube_is_found_and_measured_within_a_pixel(diameter):
+    image, _ = radiograph(np.random.default_rng(diameter), [tube((40, 150), 0.3, 430, diameter, swing=0.3)])
+    measured = vessel_monai.segment("angio", image.T).measurements
+    assert measured["mean_diameter_px"] == pytest.approx(diameter, abs=1)
+    assert measured["centreline_length_px"] == pytest.approx(430, rel=0.1)
