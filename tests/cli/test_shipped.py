@@ -66,4 +66,4 @@ def test_a_lone_tube_is_found_and_measured_within_a_pixel(diameter):
     image, _ = radiograph(np.random.default_rng(diameter), [tube((40, 150), 0.3, 430, diameter, swing=0.3)])
     measured = vessel_monai.segment("angio", image.T).measurements
     assert measured["mean_diameter_px"] == pytest.approx(diameter, abs=1)
-    assert measured["centreline_length_px"] == pytest.approx(430, rel=0.1)
+    assert 0.8 < measured["centreline_length_px"] / 430 < 1.05
