@@ -15,7 +15,7 @@ from monai.utils import str2bool
 from scipy.special import logit
 
 from darl_monai.modalities import Modality
-from darl_monai.modalities.framing import Framing, as_pictures, resize
+from darl_monai.modalities.framing import Framing, as_pictures, resize, shift
 from vessel_monai.errors import InputError
 from vessel_monai.inference.predictors import folded
 from vessel_monai.precision import fastest_precision
@@ -87,6 +87,8 @@ class DarlInferer(Inferer):
         if self.half_turn:
             upright, turned = logits.chunk(2)
             logits = (upright + turned.flip(2, 3)) / 2
+        if (offset := getattr(network, "label_offset", None)) is not None:
+            logits = shift(logits, *offset.tolist())
         logits = resize(logits, framing.shape)[:, 0]
         return [(logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level)]
 

@@ -9,15 +9,18 @@ from darl_monai.modalities.framing import Framing, black_level, span
 from darl_monai.modalities.modality import Modality
 from darl_monai.modalities.precontrast import count_precontrast
 from darl_monai.modalities.subtraction import still_anatomy
-from darl_monai.synthesis.angiograms import compose_angiogram, degrade_angiogram
+from darl_monai.synthesis.angiograms import compose_angiogram, degrade_angiogram, soften_angiogram
 from darl_monai.synthesis.composite import Composite
 from darl_monai.synthesis.phantoms import compose_phantom
 
 MOST_BACKGROUNDS = 3
+_SOFTENED_SHARE = 1 / 3
+# Of the way from the darkest grey to the median. Lossy compression leaves a shutter not quite black.
+_SHUTTER_LEVEL = 0.05
 
 
 class Angiography(Modality):
-    """Shows the network a frame at `side` pixels across, without the plain margins of a screen capture.
+    """Shows the network a frame at `side` pixels across, without black shutters or a screen capture's margins.
 
     `phantom_share` of the synthetic pictures in training are bench phantoms.
     """
@@ -39,6 +42,7 @@ class Angiography(Modality):
         elif width > height:
             columns = span(middle.amin(0) < middle.amax(0))
         longest = max(rows.stop - rows.start, columns.stop - columns.start)
+        rows, columns = _within_shutters(middle, rows, columns)
         return Framing(rows, columns, self.side / longest, black_level(pictures[:, :, rows, columns]))
 
     def working_grey(self, pictures: torch.Tensor, framing: Framing) -> torch.Tensor:
@@ -51,8 +55,26 @@ class Angiography(Modality):
             return compose_phantom(rng, size)
         return self.compose(rng, backgrounds, size)
 
+    def degrade_labelled(
+        self, rng: np.random.Generator, image: np.ndarray, label: np.ndarray, backgrounds: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if rng.random() < _SOFTENED_SHARE:
+            return soften_angiogram(rng, image, label, backgrounds)
+        return super().degrade_labelled(rng, image, label, backgrounds)
+
     def backgrounds(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
         count = count_precontrast(frames)
         if count == 0 and (anatomy := still_anatomy(frames, 0)) is not None:
             return np.maximum(frames[:1], anatomy), 0
         return frames[: count : max(1, count // MOST_BACKGROUNDS)].copy(), count
+
+
+def _within_shutters(picture: torch.Tensor, rows: slice, columns: slice) -> tuple[slice, slice]:
+    """Less the black lines around the part. Their edge would set the scale of contrast, and faint vessels be lost."""
+    part = picture[rows, columns].float()
+    level = torch.lerp(part.amin(), part[::8, ::8].median(), _SHUTTER_LEVEL)
+    down, across = span(part.amax(1) > level), span(part.amax(0) > level)
+    return (
+        slice(rows.start + down.start, rows.start + down.stop),
+        slice(columns.start + across.start, columns.start + across.stop),
+    )

@@ -1,5 +1,6 @@
 """Between a scan's own pixels and those that the network sees."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +60,17 @@ def resize(pictures: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
     if pictures.shape[2:] == shape:
         return pictures
     return F.interpolate(pictures, shape, mode="bilinear", antialias=shape[0] < pictures.shape[2])
+
+
+def shift(pictures: torch.Tensor, rows: float, columns: float) -> torch.Tensor:
+    """Moved by any fraction of a pixel, with the edge going on."""
+    for axis, distance in ((2, rows), (3, columns)):
+        if distance:
+            whole, side = math.floor(distance), pictures.shape[axis]
+            source = torch.arange(side, device=pictures.device) - whole
+            near, far = (pictures.index_select(axis, at.clamp(0, side - 1)) for at in (source, source - 1))
+            pictures = torch.lerp(near, far, distance - whole)
+    return pictures
 
 
 def black_level(pictures: torch.Tensor) -> float:

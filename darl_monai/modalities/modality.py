@@ -43,6 +43,12 @@ class Modality(ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The same vessels, harder to see; and which pixels stay in the field."""
 
+    def degrade_labelled(
+        self, rng: np.random.Generator, image: np.ndarray, label: np.ndarray, backgrounds: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `degrade`, and the label that then fits."""
+        return *self.degrade(rng, image, backgrounds), label
+
     def as_recorded(self, image: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A whole synthetic picture and its mask as a device would store them."""
         return image, mask

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from darl_monai.synthesis.composite import Composite
@@ -17,6 +18,9 @@ _SOFT_SHARE = 0.25
 # Without them, any smooth vessel would be taken for a catheter.
 _PLAIN_SHARE = 0.12
 _VEILED_SHARE = 0.35
+_SOFT_WIDTH = 0.68
+_NARROWEST_DEPTH = 2.3
+_NEARBY = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))
 
 
 def compose_angiogram(
@@ -73,6 +77,20 @@ def degrade_angiogram(
     log_image += rng.uniform(0.1, 1.2) * random_anatomy(rng, backgrounds, size)
     opening = collimator(rng, size)
     return record(rng, log_image, opening, contrast=0.4), opening > 0.5
+
+
+def soften_angiogram(
+    rng: np.random.Generator, image: np.ndarray, label: np.ndarray, backgrounds: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same vessels through an image intensifier; which pixels stay in the field; and the label, drawn narrower."""
+    size = len(image)
+    log_image = log_uniform(rng, 1, 2.5) * np.log(image + 0.03)
+    log_image += rng.uniform(0, 0.7) * random_anatomy(rng, backgrounds, size)
+    opening = collimator(rng, size)
+    depth = cv2.distanceTransform((label > 0.5).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5).clip(0, size)
+    radius = cv2.dilate(depth, _NEARBY)
+    rim = np.minimum((1 - _SOFT_WIDTH) * radius, (radius - _NARROWEST_DEPTH).clip(0))
+    return record(rng, log_image, opening, contrast=0.4, soft=True), opening > 0.5, (depth - rim).clip(0, 1)
 
 
 def random_anatomy(rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> np.ndarray:

@@ -12,16 +12,14 @@ def random_view(
     size: int,
     zoom: tuple[float, float],
     margin: float = 0.4,
-    upright: bool = False,
 ) -> np.ndarray:
     """The matrix from a square view's pixels to the frame's: turned, mirrored, zoomed and slightly stretched.
 
-    The view's centre keeps `margin` view sides from the frame's edge, where there is room. An `upright` view is
-    only tilted.
+    The view's centre keeps `margin` view sides from the frame's edge, where there is room.
     """
     scale = 1 / log_uniform(rng, *zoom)
-    across = (np.exp(1j * rng.normal(0, 0.2)) if upright else random_direction(rng)) * scale
-    down = across * (1j if upright else rng.choice([1j, -1j])) * log_uniform(rng, 0.87, 1.15)
+    across = random_direction(rng) * scale
+    down = across * rng.choice([1j, -1j]) * log_uniform(rng, 0.87, 1.15)
     axes = np.array([[across.real, down.real], [across.imag, down.imag]])
     extent = np.array(frame_shape[1::-1])
     room = (extent / 2 - margin * size * scale).clip(0)

@@ -46,6 +46,7 @@ class Library:
         sorted_items: dict[str, list[Item]] = defaultdict(list)
         for item in _with_runs_joined(items, modality.kind):
             sorted_items[_role(item)].append(item)
+        self.labelled_items = sorted_items.get("labelled", [])
         frames = {role: sum(map(_kept_frames, members)) for role, members in sorted_items.items()}
         # Half of the memory is shared equally, so that a few labelled scans always fit beside many others.
         self.shelves = {
@@ -60,6 +61,18 @@ class Library:
     @property
     def has_labels(self) -> bool:
         return "labelled" in self.shelves
+
+    @property
+    def has_unlabelled(self) -> bool:
+        return "run" in self.shelves or "still" in self.shelves
+
+    def labelled_frames(self, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Pictures with their labels: from each of up to `most` scans, the frame with the most vessel."""
+        for item in self.labelled_items[:: math.ceil(len(self.labelled_items) / most) or 1]:
+            scan = self._load(item)
+            assert scan.labels is not None
+            fullest = np.count_nonzero(scan.labels, axis=(1, 2)).argmax()
+            yield scan.frames[fullest], scan.labels[fullest]
 
     def draw(self, roles: Sequence[str], index: int, rng: np.random.Generator) -> WorkingScan | None:
         present = [role for role in roles if role in self.shelves]

@@ -18,8 +18,7 @@ from vessel_monai.training import SampleStream
 SHAPES = ("trees", "fractals")
 LABELLED_SHARE = 0.7
 # Of labelled views. They teach a site's own look and its readers' habits, which hard views would hide.
-AS_RECORDED_SHARE = 0.75
-REAL_PARTS = ("context", "real", "in_field", "label")
+AS_RECORDED_SHARE = 0.4
 
 
 class DarlSamples(SampleStream):
@@ -30,7 +29,7 @@ class DarlSamples(SampleStream):
     | Key | Content |
     |---|---|
     | `context` | A real view with `margin` more pixels on each side; from a run, with the still anatomy faded |
-    | `real` | Its centre, made harder; or, for most labelled views, upright and as recorded |
+    | `real` | Its centre, made harder; or, for some labelled views, as recorded |
     | `in_field` | Where that still shows the anatomy |
     | `label`, `known` | The real view's truth, and 255 if that is known: from a label, or as a pre-contrast frame |
     | `background`, `mask` | A view without vessels, and drawn vessels |
@@ -66,6 +65,8 @@ class DarlSamples(SampleStream):
         self.modality, self.size, self.margin, self.shapes = modality, size, margin, shapes
         self.background_count = 2 if real_backgrounds else 0
         self.library = Library(self.data, modality, megabytes)
+        self.label_offset = (0.0, 0.0)
+        """The rows and columns by which labels lie beyond their vessels. Samples have them moved back."""
 
     def sample(self, index: int, rng: np.random.Generator) -> dict[str, Any]:
         backgrounds = self.library.draw_backgrounds(index, rng, self.background_count)
@@ -89,17 +90,18 @@ class DarlSamples(SampleStream):
     ) -> dict[str, Any]:
         outer = self.size + 2 * self.margin
         centre = (slice(self.margin, self.margin + self.size),) * 2
-        as_recorded = scan.labels is not None and rng.random() < AS_RECORDED_SHARE
-        view = random_view(rng, scan.frames.shape[1:], outer, (0.8, 1.25), 0.5 * self.size / outer, as_recorded)
+        view = random_view(rng, scan.frames.shape[1:], outer, (0.8, 1.25), 0.5 * self.size / outer)
         context = take_view(scan.frames[frame], view, outer).astype(np.float32) / 255
-        if as_recorded:
-            real, in_field = context[centre] ** log_uniform(rng, 0.7, 1.4), np.ones((self.size, self.size), bool)
-        else:
+        if scan.labels is None:
             real, in_field = self.modality.degrade(rng, context[centre], backgrounds)
+            label = np.zeros_like(real)
+        else:
+            on_label = view + np.column_stack([np.zeros((2, 2)), self.label_offset[::-1]])
+            label = take_view(scan.labels[frame], on_label, outer)[centre] / 255
+            real, in_field, label = self._vary_labelled(rng, context[centre], label, backgrounds)
         if (anatomy := still_anatomy(scan.frames, frame)) is not None:
             context = subtract(context, take_view(anatomy, view, outer).astype(np.float32) / 255)
             context /= max(1.0, float(context.max()))
-        label = np.zeros_like(real) if scan.labels is None else take_view(scan.labels[frame], view, outer)[centre] / 255
         composite = self.modality.compose_lesson(rng, backgrounds, self.size)
         return {
             "context": context,
@@ -112,6 +114,13 @@ class DarlSamples(SampleStream):
             "composite": composite.image,
             "decoys": composite.decoys,
         }
+
+    def _vary_labelled(
+        self, rng: np.random.Generator, image: np.ndarray, label: np.ndarray, backgrounds: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if rng.random() < AS_RECORDED_SHARE:
+            return image ** log_uniform(rng, 0.7, 1.4), np.ones(image.shape, bool), label
+        return self.modality.degrade_labelled(rng, image, label, backgrounds)
 
     def _as_published(
         self, rng: np.random.Generator, scan: WorkingScan, frame: int, backgrounds: Sequence[np.ndarray]

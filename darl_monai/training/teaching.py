@@ -14,8 +14,6 @@ from vessel_monai.muon import MuonWithAdam
 
 _AVERAGING = 0.995
 _LABELLED_WEIGHT = 4.0
-# A network that fits a few labels is too shy on other images, so it learns to put their edges at this logit.
-_LABEL_EDGE = 1.2
 
 
 class Teaching:
@@ -31,6 +29,8 @@ class Teaching:
         path_a_share: of path A's mask in a real picture's target.
         threshold: the teacher's probability that counts as half a vessel.
         shortest_tree: the teacher's pieces that span fewer working pixels count as background.
+        label_edge: the logit at which a label's edge is learnt. A network that fits a few labels is too shy on other
+            images.
     """
 
     def __init__(
@@ -44,19 +44,20 @@ class Teaching:
         path_a_share: float = 0.1,
         threshold: float = 0.6,
         shortest_tree: int = 128,
+        label_edge: float = 1.2,
     ) -> None:
         self.segmenter, self.student = segmenter, copy.deepcopy(segmenter)
         self.apprenticeship, self.real_weight, self.path_a_share = apprenticeship, real_weight, path_a_share
         self.real_samples, self.decoy_weight = real_samples, decoy_weight
         self.threshold, self.shortest_tree = threshold, shortest_tree
-        self.label_edge = 0.0
+        self.label_edge, self.has_labels, self.has_unlabelled = label_edge, False, True
         self.optimizers = {"segmenter": MuonWithAdam(self.student, learning_rate)}
 
-    def start(self, has_labels: bool) -> None:
+    def start(self, has_labels: bool, has_unlabelled: bool = True) -> None:
+        self.has_labels, self.has_unlabelled = has_labels, has_unlabelled
         if has_labels:
             # Labels need no teacher, and outweigh anything synthetic.
             self.apprenticeship, self.real_samples, self.real_weight = 0, None, _LABELLED_WEIGHT
-            self.label_edge = _LABEL_EDGE
         self.student.load_state_dict(self.segmenter.state_dict())
 
     @property
@@ -79,7 +80,7 @@ class Teaching:
             on_synthetic, on_real = self.student(torch.cat([synthetic, real["real"]])).split(len(synthetic))
             losses = {
                 "synthetic": segmentation_loss(on_synthetic, batch["mask"], weight),
-                "real": segmentation_loss(on_real - self.label_edge * real["known"], target),
+                "real": segmentation_loss(on_real - self.has_labels * self.label_edge * real["known"], target),
             }
         update("segmenter", losses["synthetic"] + self.real_weight * losses.get("real", 0))
         self._average()
@@ -87,6 +88,8 @@ class Teaching:
 
     @torch.no_grad()
     def real_target(self, batch: Tensors, made: Tensors) -> torch.Tensor:
+        if not self.has_unlabelled:
+            return batch["label"] * batch["in_field"]
         size = batch["real"].shape[-1]
         margin = (batch["context"].shape[-1] - size) // 2
         guess = pseudo_label(self.segmenter.eval()(batch["context"]), self.threshold, self.shortest_tree)

@@ -8,12 +8,17 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from darl_monai.networks.segmenter import VesselSegmenter
 from darl_monai.training.adversarial import AdversarialLearning, Tensors
 from darl_monai.training.echoes import ORIENTATIONS, Echoes
-from darl_monai.training.samples import REAL_PARTS, DarlSamples
+from darl_monai.training.label_offset import label_offset
+from darl_monai.training.samples import DarlSamples
 from darl_monai.training.teaching import Teaching
 from vessel_monai.errors import UsageError
 from vessel_monai.training import BudgetedTrainer
+
+# Labelled scans on which their offset is measured.
+_MEASURED = 24
 
 
 class DarlTrainer(BudgetedTrainer):
@@ -24,7 +29,7 @@ class DarlTrainer(BudgetedTrainer):
         teaching: the segmenter's. Without it, DARL's path A is the bundle's network, as in the paper.
         adversarial_every: DARL's networks learn in one of this many steps.
         adversarial_samples: how many of that step's samples they see.
-        views: how often each sample is seen, each time in another orientation. Labelled real views stay upright.
+        views: how often each sample is seen, each time in another orientation.
         dataset: the samples.
         options: of `BudgetedTrainer`.
     """
@@ -43,7 +48,7 @@ class DarlTrainer(BudgetedTrainer):
             raise UsageError(f"views is {views!r}; it must be a whole number from 1 to {ORIENTATIONS}")
         self.adversarial, self.teaching = adversarial, teaching
         self.adversarial_every, self.adversarial_samples = adversarial_every, adversarial_samples
-        self.has_labels = dataset.library.has_labels
+        self.samples = dataset
         networks: dict[str, nn.Module] = {"model": adversarial.darl, "discriminators": adversarial.discriminators}
         optimizers: dict[str, torch.optim.Optimizer] = dict(adversarial.optimizers)
         extras: dict[str, Any] = dict(adversarial.pools)
@@ -52,7 +57,7 @@ class DarlTrainer(BudgetedTrainer):
             optimizers |= teaching.optimizers
             extras["student"] = teaching.student
         super().__init__(dataset=dataset, networks=networks, optimizers=optimizers, extras=extras, **options)
-        self.echoes = Echoes(min(views, self.batch_size), REAL_PARTS if self.has_labels else (), self.samples_of)
+        self.echoes = Echoes(min(views, self.batch_size), self.samples_of)
         self.apprentice_until = 0
 
     @property
@@ -61,8 +66,16 @@ class DarlTrainer(BudgetedTrainer):
 
     def prepare(self) -> None:
         if self.teaching:
-            self.teaching.start(self.has_labels)
+            self._centre_labels(self.teaching.segmenter)
+            self.teaching.start(self.samples.library.has_labels, self.samples.library.has_unlabelled)
             self.apprentice_until = self.steps_taken + self.teaching.apprenticeship - int(self.teaching.experience)
+
+    def _centre_labels(self, segmenter: nn.Module) -> None:
+        if isinstance(segmenter, VesselSegmenter) and self.samples.library.has_labels:
+            # A resumed run keeps the offset that it began with.
+            if self.steps_taken == 0:
+                segmenter.label_offset.copy_(label_offset(segmenter, self.samples.library.labelled_frames(_MEASURED)))
+            self.samples.label_offset = tuple(segmenter.label_offset.tolist())
 
     def assemble(self, samples: Tensors) -> Tensors:
         batch = _first(self.batch_size, self.echoes(self.steps_taken, samples))

@@ -4,6 +4,7 @@ import torch
 
 from darl_monai.inferer import DarlInferer
 from darl_monai.modalities import Angiography, Fundus
+from darl_monai.networks.contrast import LocalContrast
 
 
 def dark_is_vessel(image):
@@ -50,6 +51,22 @@ def test_the_margins_of_a_screen_capture_change_nothing():
     inferer = DarlInferer(Angiography())
     wide = inferer(torch.nn.functional.pad(frame, (0, 0, 70, 30)), dark_is_vessel)
     assert torch.equal(wide, torch.nn.functional.pad(inferer(frame, dark_is_vessel), (0, 0, 70, 30)))
+
+
+@pytest.mark.parametrize("grain", [0, 3], ids=["black", "compressed"])
+def test_a_black_shutter_hides_no_faint_vessel(grain):
+    frame = 150 + torch.rand(1, 1, 512, 512, generator=torch.Generator().manual_seed(0))
+    shuttered = grain * (frame - 150)
+    shuttered[..., 20:480, 40:500] = frame[..., 20:480, 40:500]
+    shuttered[..., 200:208, 100:400] -= 12
+    mask = DarlInferer(Angiography())(shuttered, lambda grey: -LocalContrast()(grey) - 0.5)
+    assert mask[..., 200:208, 100:400].all() and mask.sum() == 8 * 300
+
+
+def test_a_plain_bright_background_is_no_shutter():
+    phantom = torch.full((1, 1, 300, 300), 200.0)
+    phantom[..., 140:150, 30:250] = 80
+    assert Angiography().frame(phantom).shape == (300, 300)
 
 
 def test_specks_go_and_pieces_beyond_a_faint_gap_stay():

@@ -98,20 +98,26 @@ def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path):
         (tmp_path / folder).mkdir()
         Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
     samples = DarlSamples(find_training_data(tmp_path), Angiography(160), size=96, margin=16)
-    for sample in (samples[index] for index in range(6)):
+    exact = 0
+    for sample in (samples[index] for index in range(12)):
+        drawn = (255 - sample["context"][:, 16:-16, 16:-16]) / 0.75
         assert sample["known"] == 255 and np.count_nonzero(sample["label"]) > 100
-        np.testing.assert_allclose(sample["context"][:, 16:-16, 16:-16], 255 - 0.75 * sample["label"], atol=5)
+        assert drawn[sample["label"] > 127].min() > 120
+        exact += np.allclose(drawn, sample["label"], atol=7)
+    assert exact >= 7  # The others are softened, and narrower.
 
 
-def test_most_labelled_views_are_upright_and_as_recorded(tmp_path):
+def test_some_labelled_views_are_as_recorded(tmp_path):
     rows, columns = np.indices((200, 240))
     for folder, picture in {"images": 20 + 0.8 * rows + 0.25 * columns, "labels": 255 * (rows < 60)}.items():
         (tmp_path / folder).mkdir()
         Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
     samples = DarlSamples(find_training_data(tmp_path), Angiography(240), size=64, margin=16)
     views = [samples[index]["real"][0].astype(int) for index in range(24)]
-    brighter_downwards = [(np.diff(view[::8], axis=0) > 0).all() for view in views]
-    assert 12 < sum(brighter_downwards) < 24
+    still_a_ramp = [
+        abs(np.diff(view, 2)).max() <= 3 and abs(np.diff(view[::8], 2, axis=0)).max() <= 3 for view in views
+    ]
+    assert 4 < sum(still_a_ramp) < 16
 
 
 def numbered(step):
@@ -119,20 +125,20 @@ def numbered(step):
     return {"composite": picture, "real": picture}
 
 
-def test_a_sample_comes_once_in_each_orientation_and_its_upright_parts_stay():
-    echoes = Echoes(8, ["real"], remake=None)
+def test_a_sample_comes_once_in_each_orientation():
+    echoes = Echoes(8, remake=None)
     batches = [echoes(step, numbered(step)) for step in range(9 * LAG)]
     seen = {name: torch.cat([batch[name] for batch in batches]).flatten(1) for name in ("composite", "real")}
     of_one_step = {name: views[views.amin(1) == 10 * LAG] - 10 * LAG for name, views in seen.items()}
     square = np.arange(4).reshape(2, 2)
     orientations = {tuple(np.rot90(side, turns).flat) for side in (square, square.T) for turns in range(4)}
     assert {tuple(view) for view in of_one_step["composite"].tolist()} == orientations
-    assert (of_one_step["real"] == torch.arange(4)).all()
+    assert torch.equal(seen["real"], seen["composite"])
     assert batches[-1]["composite"].amin((1, 2, 3)).tolist() == [10 * (9 * LAG - 1 - LAG * n) for n in range(8)]
 
 
 def test_a_resumed_run_makes_the_samples_that_it_must_repeat():
-    unbroken, resumed = Echoes(3, [], remake=None), Echoes(3, [], remake=numbered)
+    unbroken, resumed = Echoes(3, remake=None), Echoes(3, remake=numbered)
     for step in range(5 * LAG):
         expected = unbroken(step, numbered(step))
         if step >= 30:
