@@ -47,12 +47,12 @@ def test_the_folder_holds_the_required_files_and_no_code(root):
     assert sum(size for name, size in files.items() if name.endswith(".pt")) < 12e6
 
 
-def test_no_human_label_trained_the_shipped_weights(root):
+def test_no_human_label_trained_the_shipped_weights(kind, root):
     # A run inherits the record of the weights that it starts from, even another bundle's, so the chain is whole.
     runs = read_history(root)
     assert runs[0]["from_scratch"]
     model_labelled = json.loads((Path(__file__).parents[2] / "recipes/angio_corrections.json").read_text())
-    expected = [len(model_labelled)] if root.name == "darl_angiography" else []
+    expected = [len(model_labelled)] if kind == "angio" else []
     assert [run["labelled_images"] for run in runs if run["labels_used"]] == expected
 
 
