@@ -8,7 +8,7 @@ STUDIES ?= studies
 PORT ?= 8000
 INSTALL := install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test label test-label test-install
+.PHONY: setup demo test types behaviour label test-label test-install
 
 setup: $(READY)
 
@@ -31,8 +31,14 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(MAKE) --jobs 2 types behaviour
+
+types: $(READY)
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+
+# Beside mypy's minutes on a cold cache, torch's threads would wait for each other.
+behaviour: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q
 
 label: $(LABEL_READY)
 	$(LABEL_ENV)/bin/python -m vessel_monai.label_server "$(STUDIES)" --port $(PORT)
