@@ -11,14 +11,15 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.inferers import Inferer
-from monai.utils import str2bool
 from scipy.special import logit
 
 from darl_monai.modalities import Modality
 from darl_monai.modalities.framing import Framing, as_pictures, resize, shift
+from darl_monai.networks.turning import both_ways_up
 from vessel_monai.errors import InputError
 from vessel_monai.inference.predictors import folded
 from vessel_monai.precision import fastest_precision
+from vessel_monai.settings import switch
 
 Network = Callable[..., torch.Tensor]
 
@@ -51,7 +52,7 @@ class DarlInferer(Inferer):
                 raise InputError(f"{name} is {value!r}; it must lie between 0 and 1")
         self.modality, self.smallest_piece, self.gpu_frames = modality, smallest_piece, gpu_frames
         self.long_piece = long_piece or math.inf
-        self.half_turn = str2bool(half_turn)  # `monai.bundle run --half_turn false` passes text
+        self.half_turn = switch("half_turn", half_turn)
         self.level, self.link_level = float(logit(threshold)), float(logit(min(threshold, link_threshold)))
 
     @torch.no_grad()
@@ -65,6 +66,7 @@ class DarlInferer(Inferer):
 
     def _segment(self, pictures: torch.Tensor, network: Network) -> torch.Tensor:
         framing = self.modality.frame(pictures)
+        offset = getattr(network, "label_offset", torch.zeros(2)).tolist()
         masks = np.zeros((len(pictures), *pictures.shape[2:]), np.uint8)
         at_once = self.gpu_frames if pictures.is_cuda else 1
         tidy = partial(self._copy_without_specks, framing=framing)
@@ -73,23 +75,20 @@ class DarlInferer(Inferer):
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             for first in range(0, len(pictures), at_once):
                 part = slice(first, first + at_once)
-                marked, links = self._decide(pictures[part], network, framing)
+                marked, links = self._decide(pictures[part], network, framing, offset)
                 list(tidying)
                 tidying = pool.map(tidy, marked, links, masks[part, framing.rows, framing.columns])
             list(tidying)
         return torch.from_numpy(masks)
 
-    def _decide(self, pictures: torch.Tensor, network: Network, framing: Framing) -> list[np.ndarray]:
+    def _decide(
+        self, pictures: torch.Tensor, network: Network, framing: Framing, offset: list[float]
+    ) -> list[np.ndarray]:
         """What passes each threshold, at the scan's own size. Enlarging the logits keeps the mask's edges smooth."""
         grey = self.modality.working_grey(pictures, framing)
         with fastest_precision(grey.device):
-            logits = network(torch.cat([grey, grey.flip(2, 3)]) if self.half_turn else grey).float()
-        if self.half_turn:
-            upright, turned = logits.chunk(2)
-            logits = (upright + turned.flip(2, 3)) / 2
-        if (offset := getattr(network, "label_offset", None)) is not None:
-            logits = shift(logits, *offset.tolist())
-        logits = resize(logits, framing.shape)[:, 0]
+            logits = both_ways_up(network, grey) if self.half_turn else network(grey).float()
+        logits = resize(shift(logits, *offset), framing.shape)[:, 0]
         return [(logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level)]
 
     def _copy_without_specks(self, mask: np.ndarray, links: np.ndarray, kept: np.ndarray, framing: Framing) -> None:

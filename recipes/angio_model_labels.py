@@ -16,6 +16,7 @@ from PIL import Image
 from darl_monai.modalities import Angiography
 from darl_monai.modalities.precontrast import count_precontrast
 from darl_monai.networks.segmenter import VesselSegmenter
+from darl_monai.networks.turning import both_ways_up
 from vessel_monai.bundles import read_config
 from vessel_monai.inference.predictors import for_inference, weights_path
 from vessel_monai.io import find_images
@@ -41,10 +42,8 @@ def mean_logits(network: torch.nn.Module, picture: np.ndarray) -> np.ndarray:
     whole = torch.from_numpy(picture).float()[None, None]
     framing = Angiography().frame(whole)
     grey = whole[:, :, framing.rows, framing.columns]
-    both = torch.cat([grey, grey.flip(2, 3)])
-    upright, turned = (network(both) + network(both.mT).mT)[:, 0]
     logits = np.full(picture.shape, -CERTAIN, np.float32)
-    logits[framing.rows, framing.columns] = (upright + turned.flip(0, 1)) / 4
+    logits[framing.rows, framing.columns] = (both_ways_up(network, grey) + both_ways_up(network, grey.mT).mT)[0, 0] / 2
     return logits
 
 

@@ -42,7 +42,8 @@ class Angiography(Modality):
         elif width > height:
             columns = span(middle.amin(0) < middle.amax(0))
         longest = max(rows.stop - rows.start, columns.stop - columns.start)
-        rows, columns = _within_shutters(middle, rows, columns)
+        # Shutters may move during a run, so only what is dark in every frame is cut off.
+        rows, columns = _within_shutters(pictures[:, 0].amax(0), rows, columns)
         return Framing(rows, columns, self.side / longest, black_level(pictures[:, :, rows, columns]))
 
     def working_grey(self, pictures: torch.Tensor, framing: Framing) -> torch.Tensor:

@@ -72,25 +72,27 @@ def degrade_angiogram(
     rng: np.random.Generator, image: np.ndarray, backgrounds: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same vessels in another chest, on another system. Also returns which pixels stay in the field."""
-    size = len(image)
     log_image = log_uniform(rng, 1.3, 2.8) * blur(np.log(image + 0.03), log_uniform(rng, 0.3, 1.0))
-    log_image += rng.uniform(0.1, 1.2) * random_anatomy(rng, backgrounds, size)
-    opening = collimator(rng, size)
-    return record(rng, log_image, opening, contrast=0.4), opening > 0.5
+    return _record_again(rng, log_image, rng.uniform(0.1, 1.2), backgrounds, soft=False)
 
 
 def soften_angiogram(
     rng: np.random.Generator, image: np.ndarray, label: np.ndarray, backgrounds: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The same vessels through an image intensifier; which pixels stay in the field; and the label, drawn narrower."""
-    size = len(image)
     log_image = log_uniform(rng, 1, 2.5) * np.log(image + 0.03)
-    log_image += rng.uniform(0, 0.7) * random_anatomy(rng, backgrounds, size)
-    opening = collimator(rng, size)
-    depth = cv2.distanceTransform((label > 0.5).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5).clip(0, size)
+    depth = cv2.distanceTransform((label > 0.5).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5).clip(0, len(image))
     radius = cv2.dilate(depth, _NEARBY)
     rim = np.minimum((1 - _SOFT_WIDTH) * radius, (radius - _NARROWEST_DEPTH).clip(0))
-    return record(rng, log_image, opening, contrast=0.4, soft=True), opening > 0.5, (depth - rim).clip(0, 1)
+    return *_record_again(rng, log_image, rng.uniform(0, 0.7), backgrounds, soft=True), (depth - rim).clip(0, 1)
+
+
+def _record_again(
+    rng: np.random.Generator, log_image: np.ndarray, anatomy_gain: float, backgrounds: Sequence[np.ndarray], soft: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    log_image = log_image + anatomy_gain * random_anatomy(rng, backgrounds, len(log_image))
+    opening = collimator(rng, len(log_image))
+    return record(rng, log_image, opening, contrast=0.4, soft=soft), opening > 0.5
 
 
 def random_anatomy(rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> np.ndarray:

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from darl_monai.networks.turning import both_ways_up
+
 _REACH = 4
 _FEWEST_FRAMES = 4
 # Standard errors by which an offset must differ from none.
@@ -16,19 +18,20 @@ _LEAST_LIKENESS = 0.5
 
 
 @torch.no_grad()
-def label_offset(segmenter: nn.Module, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> torch.Tensor:
-    """The rows and columns by which the labels of (picture, label) pairs lie beyond the vessels; 0 if they disagree."""
+def label_offset(segmenter: nn.Module, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> torch.Tensor | None:
+    """The rows and columns by which the labels of (picture, label) pairs lie beyond the vessels.
+
+    It is 0 if they disagree, and None if they are too few to tell.
+    """
     device = next(segmenter.parameters()).device
     found = []
     for picture, label in pairs:
         grey = torch.from_numpy(picture).to(device)[None, None] / 255
-        # The half turn cancels the network's own drift.
-        upright, turned = segmenter.eval()(torch.cat([grey, grey.flip(2, 3)]))[:, 0]
-        vessels = ((upright + turned.flip(0, 1)) / 2).sigmoid().cpu().numpy()
+        vessels = both_ways_up(segmenter.eval(), grey)[0, 0].sigmoid().cpu().numpy()
         if (offset := _best_fit(vessels, label.astype(np.float32))) is not None:
             found.append(offset)
     if len(found) < _FEWEST_FRAMES:
-        return torch.zeros(2)
+        return None
     offsets = torch.tensor(found)
     mean, error = offsets.mean(dim=0), offsets.std(dim=0) / len(found) ** 0.5
     return mean * (mean.abs() > (_CERTAINTY * error).clamp(min=_SMALLEST))

@@ -46,7 +46,6 @@ class Library:
         sorted_items: dict[str, list[Item]] = defaultdict(list)
         for item in _with_runs_joined(items, modality.kind):
             sorted_items[_role(item)].append(item)
-        self.labelled_items = sorted_items.get("labelled", [])
         frames = {role: sum(map(_kept_frames, members)) for role, members in sorted_items.items()}
         # Half of the memory is shared equally, so that a few labelled scans always fit beside many others.
         self.shelves = {
@@ -67,12 +66,13 @@ class Library:
         return "run" in self.shelves or "still" in self.shelves
 
     def labelled_frames(self, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Pictures with their labels: from each of up to `most` scans, the frame with the most vessel."""
-        for item in self.labelled_items[:: math.ceil(len(self.labelled_items) / most) or 1]:
-            scan = self._load(item)
+        """Up to `most` pictures with their labels, spread over the scans: those with the most vessel in each."""
+        shelf = self.shelves["labelled"]
+        positions = range(0, len(shelf), math.ceil(len(shelf) / most))
+        for scan in (shelf[position] for position in positions):
             assert scan.labels is not None
-            fullest = np.count_nonzero(scan.labels, axis=(1, 2)).argmax()
-            yield scan.frames[fullest], scan.labels[fullest]
+            for frame in np.count_nonzero(scan.labels, axis=(1, 2)).argsort()[-(most // len(positions)) :]:
+                yield scan.frames[frame], scan.labels[frame]
 
     def draw(self, roles: Sequence[str], index: int, rng: np.random.Generator) -> WorkingScan | None:
         present = [role for role in roles if role in self.shelves]

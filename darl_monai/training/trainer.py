@@ -17,7 +17,7 @@ from darl_monai.training.teaching import Teaching
 from vessel_monai.errors import UsageError
 from vessel_monai.training import BudgetedTrainer
 
-# Labelled scans on which their offset is measured.
+# Labelled frames on which their offset is measured.
 _MEASURED = 24
 
 
@@ -34,6 +34,8 @@ class DarlTrainer(BudgetedTrainer):
         options: of `BudgetedTrainer`.
     """
 
+    dataset: DarlSamples
+
     def __init__(
         self,
         adversarial: AdversarialLearning,
@@ -48,7 +50,6 @@ class DarlTrainer(BudgetedTrainer):
             raise UsageError(f"views is {views!r}; it must be a whole number from 1 to {ORIENTATIONS}")
         self.adversarial, self.teaching = adversarial, teaching
         self.adversarial_every, self.adversarial_samples = adversarial_every, adversarial_samples
-        self.samples = dataset
         networks: dict[str, nn.Module] = {"model": adversarial.darl, "discriminators": adversarial.discriminators}
         optimizers: dict[str, torch.optim.Optimizer] = dict(adversarial.optimizers)
         extras: dict[str, Any] = dict(adversarial.pools)
@@ -67,15 +68,16 @@ class DarlTrainer(BudgetedTrainer):
     def prepare(self) -> None:
         if self.teaching:
             self._centre_labels(self.teaching.segmenter)
-            self.teaching.start(self.samples.library.has_labels, self.samples.library.has_unlabelled)
+            self.teaching.start(self.dataset.library.has_labels, self.dataset.library.has_unlabelled)
             self.apprentice_until = self.steps_taken + self.teaching.apprenticeship - int(self.teaching.experience)
 
     def _centre_labels(self, segmenter: nn.Module) -> None:
-        if isinstance(segmenter, VesselSegmenter) and self.samples.library.has_labels:
+        if isinstance(segmenter, VesselSegmenter) and self.dataset.library.has_labels:
             # A resumed run keeps the offset that it began with.
-            if self.steps_taken == 0:
-                segmenter.label_offset.copy_(label_offset(segmenter, self.samples.library.labelled_frames(_MEASURED)))
-            self.samples.label_offset = tuple(segmenter.label_offset.tolist())
+            frames = self.dataset.library.labelled_frames(_MEASURED)
+            if self.steps_taken == 0 and (offset := label_offset(segmenter, frames)) is not None:
+                segmenter.label_offset.copy_(offset)
+            self.dataset.label_offset = tuple(segmenter.label_offset.tolist())
 
     def assemble(self, samples: Tensors) -> Tensors:
         batch = _first(self.batch_size, self.echoes(self.steps_taken, samples))

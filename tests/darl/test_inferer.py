@@ -63,6 +63,14 @@ def test_a_black_shutter_hides_no_faint_vessel(grain):
     assert mask[..., 200:208, 100:400].all() and mask.sum() == 8 * 300
 
 
+def test_a_shutter_that_closes_during_a_run_hides_nothing_before():
+    cine = 200 + torch.rand(1, 1, 128, 128, 5)
+    cine[..., 100:106, 20:110, 0] = 80
+    cine[..., 90:, :, 1:] = 0
+    mask = DarlInferer(Angiography())(cine, dark_is_vessel)
+    assert dice(mask[..., 0].bool(), cine[..., 0] < 100) > 0.98
+
+
 def test_a_plain_bright_background_is_no_shutter():
     phantom = torch.full((1, 1, 300, 300), 200.0)
     phantom[..., 140:150, 30:250] = 80

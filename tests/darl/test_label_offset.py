@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 from scipy import ndimage
@@ -48,19 +49,28 @@ def drifting():
         ([(1.4, -0.6)] * 5, (1.4, -0.6)),
         ([(0, 0)] * 5, (0, 0)),
         ([(2, 1), (-1, 1), (2, 1), (0, 1), (-2, 1)], (0, 1)),
-        ([(2, 2)] * 3, (0, 0)),
         ([(1, 2)] * 4 + [(30, 0)], (1, 2)),
     ],
-    ids=["shared", "none", "scattered on one axis", "too few to tell", "one stray label"],
+    ids=["shared", "none", "scattered on one axis", "one stray label"],
 )
 def test_only_an_offset_that_the_labels_share_is_found(drifting, offsets, expected):
     pairs = [pair((58 + number, 70 + 7.3 * number), offset) for number, offset in enumerate(offsets)]
     np.testing.assert_allclose(label_offset(drifting, pairs), expected, atol=0.15)
 
 
-def test_empty_labels_say_nothing(drifting):
-    picture, label = pair((60, 80), (0, 0))
-    assert label_offset(drifting, [(picture, 0 * label)] * 5).tolist() == [0, 0]
+def test_few_labels_and_empty_ones_say_nothing(drifting):
+    picture, label = pair((60, 80), (2, 2))
+    assert label_offset(drifting, [(picture, label)] * 3 + [(picture, 0 * label)] * 5) is None
+
+
+def test_one_labelled_cine_gives_its_fullest_frames(tmp_path):
+    cine = np.random.default_rng(0).integers(50, 200, (6, 48, 48), np.uint8)
+    labels = np.arange(48)[:, None] * np.ones((6, 48, 48)) < np.reshape([1, 9, 0, 5, 7, 3], (6, 1, 1))
+    for name, frames in {"images": cine, "labels": labels.astype(np.uint8)}.items():
+        (tmp_path / name).mkdir()
+        tifffile.imwrite(tmp_path / name / "a.tif", frames, photometric="minisblack")
+    library = DarlSamples(find_training_data(tmp_path), Angiography(48)).library
+    assert sorted(np.count_nonzero(label) / 48 for _, label in library.labelled_frames(4)) == [3, 5, 7, 9]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -90,6 +100,10 @@ def test_a_trained_bundle_draws_where_its_labels_lay(tmp_path):
     fullest = int(np.argmax([label.sum() for label in labels]))
     mask = vessel_monai.segment("angio", pictures[fullest], bundle=bundle).mask
     assert (mask != labels[fullest]).sum() < 0.05 * mask.sum()
+
+    one_more = write_pairs(tmp_path / "one_more", [(pictures[0], np.uint8(255) * labels[0])])
+    again = train_bundle("angio", one_more, tmp_path / "again", bundle=bundle, steps=1, view_size=64, view_margin=16)
+    np.testing.assert_allclose(torch.load(again / "models/model.pt")["label_offset"], (2, -1), atol=0.2)
 
 
 def test_weights_stored_without_an_offset_load_whole_and_have_none():

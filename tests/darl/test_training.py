@@ -91,20 +91,18 @@ def test_a_mistyped_loss_is_named(configure):
     assert "there is no loss 'cycel'" in str(raised.value.__cause__)
 
 
-def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path):
+def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path, monkeypatch):
+    monkeypatch.setattr("darl_monai.modalities.angiography._SOFTENED_SHARE", 0)
     rows, columns = np.indices((150, 210))
     vessel = (abs(rows - 0.3 * columns - 35) < 5) | (abs(columns - 120) < 4)
     for folder, picture in {"images": 200 - 150 * vessel, "labels": 255 * vessel}.items():
         (tmp_path / folder).mkdir()
         Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
     samples = DarlSamples(find_training_data(tmp_path), Angiography(160), size=96, margin=16)
-    exact = 0
     for sample in (samples[index] for index in range(12)):
         drawn = (255 - sample["context"][:, 16:-16, 16:-16]) / 0.75
         assert sample["known"] == 255 and np.count_nonzero(sample["label"]) > 100
-        assert drawn[sample["label"] > 127].min() > 120
-        exact += np.allclose(drawn, sample["label"], atol=7)
-    assert exact >= 7  # The others are softened, and narrower.
+        np.testing.assert_allclose(drawn, sample["label"], atol=5)
 
 
 def test_some_labelled_views_are_as_recorded(tmp_path):

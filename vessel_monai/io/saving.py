@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from monai.transforms import MapTransform, SaveImaged
-from monai.utils import str2bool
 
 from vessel_monai import report
 from vessel_monai.errors import InputError
@@ -19,6 +18,7 @@ from vessel_monai.io.masks import mask_extension, write_mask, write_png
 from vessel_monai.io.names import strip_extension
 from vessel_monai.io.results import digest_value
 from vessel_monai.metrics.masks import as_mask
+from vessel_monai.settings import switch
 
 
 class VesselSaveImaged(SaveImaged):
@@ -36,7 +36,7 @@ class VesselSaveImaged(SaveImaged):
     def __init__(self, keys: str, output_dir: str | os.PathLike[str], dicom_seg: bool = False) -> None:
         MapTransform.__init__(self, keys)
         self.output_dir = Path(output_dir)
-        self.dicom_seg = str2bool(dicom_seg)  # `monai.bundle run --dicom_seg false` passes text
+        self.dicom_seg = switch("dicom_seg", dicom_seg)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         meta = data["image"].meta

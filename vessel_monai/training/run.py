@@ -10,6 +10,7 @@ from typing import Any
 from ignite.engine import Events
 
 from vessel_monai.errors import InputError, UsageError
+from vessel_monai.settings import switch
 from vessel_monai.training.budget import Budget
 from vessel_monai.training.journal import Journal
 from vessel_monai.training.locking import sole_run
@@ -67,7 +68,7 @@ class TrainingRun:
     ) -> None:
         if not (isinstance(seed, int) and seed >= 0):
             raise UsageError(f"seed is {seed!r}; it must be a whole number from 0")
-        self.bundle, self.stages, self.resume = Path(str(bundle_root)), dict(stages), _switch("resume", resume)
+        self.bundle, self.stages, self.resume = Path(str(bundle_root)), dict(stages), switch("resume", resume)
         self.origin = Path(start_from or self.bundle)
         self.checkpoint_seconds, self._saving_seconds = checkpoint_seconds, 0.0
         self.networks = {name: network for stage in stages.values() for name, network in stage.networks.items()}
@@ -76,7 +77,7 @@ class TrainingRun:
         self.plan: dict[str, Any] = {
             "stages": list(self.budgets),
             "seed": seed,
-            "from_scratch": _switch("from_scratch", from_scratch),
+            "from_scratch": switch("from_scratch", from_scratch),
             "data": self._count_data(),
         }
         self.history: list[dict[str, Any]] = []
@@ -228,14 +229,6 @@ class TrainingRun:
             "labels_used": self.plan["data"]["labelled_images"] > 0,
             "stages": self.finished_stages,
         }
-
-
-def _switch(name: str, value: Any) -> bool:
-    """MONAI's command line hands over `false` as text, which Python counts as true."""
-    answers = {"true": True, "1": True, "false": False, "0": False}
-    if str(value).lower() not in answers:
-        raise UsageError(f"{name} is {value!r}; it must be True or False")
-    return answers[str(value).lower()]
 
 
 def _divide_budget(

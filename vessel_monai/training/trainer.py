@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from ignite.engine import Events
 from monai.engines import Trainer
-from monai.utils import str2bool
 from torch import nn
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from vessel_monai.errors import InputError, UsageError
 from vessel_monai.precision import has_bfloat16
+from vessel_monai.settings import switch
 from vessel_monai.training.budget import SCHEDULES, Budget
 from vessel_monai.training.graphs import StepGraphs, keep_settings_on, set_learning_rate
 from vessel_monai.training.ranks import Ranks
@@ -87,7 +87,7 @@ class BudgetedTrainer(Trainer):
         # Ignite would log every epoch, which means nothing here, and every error, which is raised as well.
         self.logger = logging.Logger(__name__, logging.CRITICAL)
         self.device = torch.device(device)
-        self.dataset, self.batch_size, self.graphs = dataset, batch_size, str2bool(graphs)
+        self.dataset, self.batch_size, self.graphs = dataset, batch_size, switch("cuda_graphs", graphs)
         self.networks, self.optimizers, self.extras = dict(networks), dict(optimizers), dict(extras or {})
         self.share, self.schedule = share, SCHEDULES[schedule]
         self.ranks = Ranks()

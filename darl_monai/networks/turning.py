@@ -1,0 +1,10 @@
+"""A network's answer for a picture and its half turn, which cancels the network's drift in any one direction."""
+
+from collections.abc import Callable
+
+import torch
+
+
+def both_ways_up(network: Callable[[torch.Tensor], torch.Tensor], pictures: torch.Tensor) -> torch.Tensor:
+    upright, turned = network(torch.cat([pictures, pictures.flip(2, 3)])).float().chunk(2)
+    return (upright + turned.flip(2, 3)) / 2
