@@ -47,6 +47,8 @@ def bridge(surface: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Interpolate a (B-scan, column) surface over unknown columns; an unknown B-scan takes its nearest known one."""
     columns = np.arange(surface.shape[1])
     usable = np.flatnonzero(known.any(axis=1))
-    lines = np.stack([np.interp(columns, columns[known[index]], surface[index, known[index]]) for index in usable])
+    lines = np.empty((len(usable), len(columns)), np.float32)
+    for line, heights, present in zip(lines, surface[usable], known[usable], strict=True):
+        line[:] = np.interp(columns, np.flatnonzero(present), heights[present])
     nearest = np.interp(np.arange(len(surface)), usable, np.arange(len(usable))).round().astype(int)
-    return lines[nearest].astype(np.float32)
+    return lines[nearest]

@@ -7,7 +7,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so it does not count."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def fastest_precision(device: torch.device) -> torch.autocast:

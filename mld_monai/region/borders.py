@@ -92,7 +92,8 @@ def _read_band(network: nn.Module, band: np.ndarray) -> np.ndarray:
     reading = np.concatenate(readings, axis=1)
     if len(views) > len(band):
         reading = (reading[:, : len(band)] + reading[:, len(band) :, ::-1]) / 2
-    reading[2] = np.sqrt(np.maximum(reading[2] - reading[1] ** 2, 0))
+    variance = reading[2] - reading[1] ** 2
+    reading[2] = np.sqrt(variance.clip(min=0))
     return reading
 
 

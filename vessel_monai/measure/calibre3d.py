@@ -17,7 +17,9 @@ def local_diameters(vessels: np.ndarray, spacing: tuple[float, ...]) -> np.ndarr
     """
     # OCT samples depth far more finely than it needs to for this.
     stride = max(1, int(spacing[0] / spacing[1] / 2))
-    vessels = np.ascontiguousarray(np.pad(vessels[:, ::stride], [(0, 0), (1, 1), *[(0, 0)] * (vessels.ndim - 2)]))
+    margins = [(0, 0), (1, 1), (0, 0)][: vessels.ndim]
+    padded = np.pad(vessels[:, ::stride], margins)
+    vessels = np.ascontiguousarray(padded)
     steps = np.array([spacing[0], spacing[1] * stride, *spacing[2:]])
     inside = np.flatnonzero(vessels)
     if not inside.size:

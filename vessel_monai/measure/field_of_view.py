@@ -23,7 +23,8 @@ def field_of_view(image: np.ndarray) -> np.ndarray:
     small = np.stack([cv2.medianBlur(np.ascontiguousarray(channel), 3) for channel in small])
     side = max(2, min(small.shape[1:]) // 25)
     ends = (slice(None, side), slice(-side, None))
-    corners = np.stack([np.median(small[:, across, down], axis=(1, 2)) for across in ends for down in ends])
+    corner_colours = [np.median(small[:, across, down], axis=(1, 2)) for across in ends for down in ends]
+    corners = np.stack(corner_colours)
     surround = np.median(corners, axis=0)
     difference = np.abs(small - surround[:, None, None]).max(axis=0)
     middle = tuple(slice(size // 4, size - size // 4) for size in difference.shape)

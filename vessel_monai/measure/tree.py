@@ -172,7 +172,8 @@ def _measure_diameters(tree: Tree, plain: np.ndarray, cover: np.ndarray, radius:
     # Where the image says nothing, the mask takes on the correction of its neighbours, so that no step appears.
     widths[tree.in_gap] = np.nan
     correction = np.nan_to_num(smooth_known(lumen.diameters - widths, 8.0))
-    tree.diameters = np.where(tree.from_image, lumen.diameters, np.maximum(widths + correction, np.minimum(widths, 1)))
+    corrected = (widths + correction).clip(min=widths.clip(max=1))
+    tree.diameters = np.where(tree.from_image, lumen.diameters, corrected)
 
 
 def _wall(rays: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
