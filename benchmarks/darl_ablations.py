@@ -101,6 +101,7 @@ def variants(steps):
             "All parts": segmenter_recipe(steps),
             "All parts, another seed": segmenter_recipe(steps, seed=1),
             "No paths A and B": segmenter_recipe(steps, adversarial_every=steps + 1),
+            "No verdict on its masks": segmenter_recipe(steps, shape_weight=0),
             "No self-training": segmenter_recipe(steps, **{"teaching#real_weight": 0}),
             "No real backgrounds": segmenter_recipe(steps, **no_backgrounds),
             "No drawn anatomy": segmenter_recipe(steps, patches=no_anatomy),

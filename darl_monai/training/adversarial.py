@@ -1,7 +1,7 @@
 """DARL's own learning: paths A and B, the cycle, and the two discriminators."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Protocol, cast
 
 import torch
 from torch.nn import functional as F
@@ -14,6 +14,7 @@ from vessel_monai.errors import InputError
 
 PAPER_WEIGHTS = {"diffusion": 1.0, "cycle": 5.0, "mask_adversarial": 0.2, "image_adversarial": 0.2}
 CYCLE_LOSSES = ("l1", "cross_entropy")
+_SURELY_UNLIKE = 0.2
 Tensors = Mapping[str, torch.Tensor]
 
 
@@ -45,7 +46,7 @@ class AdversarialLearning:
             raise InputError(f"there is no loss {min(unknown)!r}; the losses are {', '.join(PAPER_WEIGHTS)}")
         if cycle_loss not in CYCLE_LOSSES:
             raise InputError(f"cycle_loss is {cycle_loss!r}; it must be one of {', '.join(CYCLE_LOSSES)}")
-        self.darl, self.cycle_loss = darl, cycle_loss
+        self.darl, self.cycle_loss, self.discriminator_width = darl, cycle_loss, discriminator_width
         self.discriminators = torch.nn.ModuleDict(
             {name: Discriminator(discriminator_width) for name in ("mask", "image")}
         )
@@ -71,6 +72,24 @@ class AdversarialLearning:
         }
         update("discriminators", torch.stack(list(own_losses.values())).sum())
         return {**losses, **own_losses}, {name: picture.detach() for name, picture in made.items()}
+
+    def forget_masks(self) -> None:
+        """Start the mask discriminator afresh. After a long run it learns a new site's mistakes too slowly."""
+        self.discriminators["mask"].load_state_dict(Discriminator(self.discriminator_width).state_dict())
+
+    def judge(self, on_synthetic: torch.Tensor, on_real: torch.Tensor, update: Update) -> torch.Tensor:
+        """How unlike its masks of synthetic pictures a segmenter's masks of real ones are, given the logits of both.
+
+        The mask discriminator first learns from them. Drawn masks would give themselves away by their hard edges.
+        """
+        discriminator = cast(Discriminator, self.discriminators["mask"])
+        like, unlike = (2 * F.avg_pool2d(logits.float().sigmoid(), 2) - 1 for logits in (on_synthetic, on_real))
+        update("discriminators", discriminator.own_loss(like[: len(unlike)].detach(), unlike.detach()))
+        # It may only take marks away. Otherwise it has bone drawn as vessel wherever a frame holds little dye.
+        unlike.register_hook(lambda gradient: gradient.clamp(min=0))
+        scores = discriminator(unlike)
+        # Its guesses on a familiar site would slowly wear the true vessels away.
+        return ((scores < _SURELY_UNLIKE) * (scores - 1).square()).mean()
 
     def run_paths(self, batch: Tensors) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
         """The diffusion and cycle losses; and the discriminators' inputs, with `refined` if path B is anchored."""

@@ -1,7 +1,7 @@
 """Teaching the small segmenter from synthetic pairs and from real pictures."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import nn
@@ -14,6 +14,7 @@ from vessel_monai.muon import MuonWithAdam
 
 _AVERAGING = 0.995
 _LABELLED_WEIGHT = 4.0
+Judge = Callable[[torch.Tensor, torch.Tensor, Update], torch.Tensor]
 
 
 class Teaching:
@@ -31,6 +32,8 @@ class Teaching:
         shortest_tree: the teacher's pieces that span fewer working pixels count as background.
         label_edge: the logit at which a label's edge is learnt. A network that fits a few labels is too shy on other
             images.
+        shape_weight: of the mask discriminator's verdict on real pictures' masks, if some have no label.
+        shape_steps: how many of a run's first steps on real pictures are judged so. More would wear thin vessels away.
     """
 
     def __init__(
@@ -45,11 +48,14 @@ class Teaching:
         threshold: float = 0.6,
         shortest_tree: int = 128,
         label_edge: float = 1.2,
+        shape_weight: float = 0.0,
+        shape_steps: int = 1000,
     ) -> None:
         self.segmenter, self.student = segmenter, copy.deepcopy(segmenter)
         self.apprenticeship, self.real_weight, self.path_a_share = apprenticeship, real_weight, path_a_share
         self.real_samples, self.decoy_weight = real_samples, decoy_weight
         self.threshold, self.shortest_tree = threshold, shortest_tree
+        self.shape_weight, self.shape_steps = shape_weight, shape_steps
         self.label_edge, self.has_labels, self.has_unlabelled = label_edge, False, True
         self.optimizers = {"segmenter": MuonWithAdam(self.student, learning_rate)}
 
@@ -61,11 +67,17 @@ class Teaching:
         self.student.load_state_dict(self.segmenter.state_dict())
 
     @property
+    def judged_steps(self) -> int:
+        return self.shape_steps if self.shape_weight and self.has_unlabelled else 0
+
+    @property
     def experience(self) -> torch.Tensor:
         """The segmenter's steps in all runs so far, which its batch norms count."""
         return next(buffer for buffer in self.segmenter.buffers() if not buffer.is_floating_point())
 
-    def step(self, batch: Tensors, made: Tensors, update: Update, apprentice: bool) -> Mapping[str, torch.Tensor]:
+    def step(
+        self, batch: Tensors, made: Tensors, update: Update, apprentice: bool, judge: Judge | None = None
+    ) -> Mapping[str, torch.Tensor]:
         """`made` holds what DARL's paths made of the first samples, if they ran in this step."""
         synthetic = batch["composite"]
         if made:
@@ -82,7 +94,11 @@ class Teaching:
                 "synthetic": segmentation_loss(on_synthetic, batch["mask"], weight),
                 "real": segmentation_loss(on_real - self.has_labels * self.label_edge * real["known"], target),
             }
-        update("segmenter", losses["synthetic"] + self.real_weight * losses.get("real", 0))
+            if judge:
+                guessed = (target > 0.5) & (real["known"] == 0)
+                losses["shape"] = judge(on_synthetic, on_real.where(guessed, on_real.detach()), update)
+        weights = {"synthetic": 1, "real": self.real_weight, "shape": self.shape_weight}
+        update("segmenter", torch.stack([weights[name] * loss for name, loss in losses.items()]).sum())
         self._average()
         return losses
 

@@ -59,7 +59,7 @@ class DarlTrainer(BudgetedTrainer):
             extras["student"] = teaching.student
         super().__init__(dataset=dataset, networks=networks, optimizers=optimizers, extras=extras, **options)
         self.echoes = Echoes(min(views, self.batch_size), self.samples_of)
-        self.apprentice_until = 0
+        self.apprentice_until, self.judged = 0, range(0)
 
     @property
     def new_samples(self) -> int:
@@ -69,7 +69,11 @@ class DarlTrainer(BudgetedTrainer):
         if self.teaching:
             self._centre_labels(self.teaching.segmenter)
             self.teaching.start(self.dataset.library.has_labels, self.dataset.library.has_unlabelled)
+            if self.teaching.judged_steps and self.steps_taken == 0:
+                self.adversarial.forget_masks()
             self.apprentice_until = self.steps_taken + self.teaching.apprenticeship - int(self.teaching.experience)
+            first = max(0, self.apprentice_until)
+            self.judged = range(first, first + self.teaching.judged_steps)
 
     def _centre_labels(self, segmenter: nn.Module) -> None:
         if isinstance(segmenter, VesselSegmenter) and self.dataset.library.has_labels:
@@ -83,18 +87,20 @@ class DarlTrainer(BudgetedTrainer):
         batch = _first(self.batch_size, self.echoes(self.steps_taken, samples))
         return {name: part / 255 for name, part in batch.items()}
 
-    def step_kind(self) -> tuple[bool, bool]:
-        """Whether DARL's own networks learn, and whether the segmenter is still an apprentice."""
-        return self.steps_taken % self.adversarial_every == 0, self.steps_taken < self.apprentice_until
+    def step_kind(self) -> tuple[bool, bool, bool]:
+        """Whether DARL's own networks learn, the segmenter is still an apprentice, and its masks are judged."""
+        step = self.steps_taken
+        return step % self.adversarial_every == 0, step < self.apprentice_until, step in self.judged
 
     def step(self, batch: Tensors) -> dict[str, torch.Tensor]:
         losses: Mapping[str, torch.Tensor] = {}
         made: Tensors = {}
-        adversarial, apprentice = self.step_kind()
+        adversarial, apprentice, judged = self.step_kind()
         if adversarial:
             losses, made = self.adversarial.step(_first(self.adversarial_samples, batch), self.update)
         if self.teaching:
-            return {**losses, **self.teaching.step(batch, made, self.update, apprentice)}
+            judge = self.adversarial.judge if judged else None
+            return {**losses, **self.teaching.step(batch, made, self.update, apprentice, judge)}
         return dict(losses)
 
     def sample_picture(self, batch: Tensors) -> torch.Tensor:

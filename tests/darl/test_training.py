@@ -3,12 +3,14 @@ import json
 import numpy as np
 import pytest
 import torch
+from ignite.engine import Events
 from monai.bundle import ConfigParser
 from PIL import Image
 from scipy.ndimage import find_objects, label
 
 from darl_monai.modalities import Angiography
-from darl_monai.training import DarlSamples, Teaching
+from darl_monai.networks.darl import DarlNetwork
+from darl_monai.training import AdversarialLearning, DarlSamples, Teaching
 from darl_monai.training.echoes import LAG, Echoes
 from darl_monai.training.pseudo_labels import pseudo_label, spans_at_least
 from vessel_monai.bundles import bundle_path, copy_bundle
@@ -60,7 +62,7 @@ def test_the_default_recipe_logs_every_loss_and_changes_every_network(configure,
     )
     run = parser.get_parsed_content("training_run")
     run.run()
-    assert logged_losses(parser)[0]["losses"].keys() >= {*DARL_LOSSES, "synthetic", "real"}
+    assert logged_losses(parser)[0]["losses"].keys() >= {*DARL_LOSSES, "synthetic", "real", "shape"}
     for file, parts in {
         "models/model.pt": ["unet"],
         "training_state/darl.pt": ["diffusion", "gain_and_shift", "without_layout"],
@@ -160,6 +162,67 @@ def test_a_pseudo_label_keeps_the_tree_and_drops_the_speck():
     assert target[20:].max() < 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_mask_discriminator_presses_on_a_sites_stripes_and_asks_for_no_new_mark(seed):
+    torch.manual_seed(seed)
+    rows, columns = torch.meshgrid(torch.arange(96), torch.arange(128), indexing="ij")
+    stripes = (columns % 16 < 4)[None, None]
+    adversarial = AdversarialLearning(DarlNetwork(8, (1, 1), 1, (), 8, 8), 8, learning_rate=0.003)
+
+    def update(name, loss):
+        adversarial.optimizers[name].zero_grad()
+        loss.backward()
+        adversarial.optimizers[name].step()
+
+    def draw_vessel():
+        return (abs(rows - torch.randn(()) / 3 * (columns - 64) - torch.randint(20, 76, ())) < 4)[None, None]
+
+    on_stripes = on_vessel = 0
+    for _ in range(60):
+        vessel = draw_vessel()
+        logits = torch.where(vessel | stripes, 3.0, -3).requires_grad_()
+        adversarial.judge(torch.where(draw_vessel(), 3.0, -3), logits, update).backward()
+        assert logits.grad.min() >= 0
+        on_stripes += logits.grad[stripes & ~vessel].mean()
+        on_vessel += logits.grad[vessel & ~stripes].mean()
+    assert on_stripes > on_vessel
+    plain = torch.where(draw_vessel(), 3.0, -3).requires_grad_()
+    # Its least-squares verdict is 0 for a mask like the synthetic ones, and 1 for one unlike them.
+    assert adversarial.judge(plain, plain, lambda *_: None) < 0.2
+    assert adversarial.judge(plain, logits, lambda *_: None) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("settings", "judged"),
+    [({}, [0, 1]), ({"from_scratch": True, "apprenticeship": 1}, [1, 2]), ({"shape_weight": 0}, [])],
+    ids=["adapting", "after an apprenticeship", "switched off"],
+)
+def test_only_a_runs_first_steps_on_real_pictures_are_judged(configure, settings, judged):
+    parser = configure(frames=1, steps=4, shape_steps=2, view_size=64, view_margin=16, **settings)
+    trainer, losses = parser.get_parsed_content("train#trainer"), []
+    trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: losses.append(trainer.state.output))
+    parser.get_parsed_content("training_run").run()
+    assert [step for step in range(4) if "shape" in losses[step]] == judged
+
+
+def test_the_verdict_never_reaches_a_labelled_picture():
+    teaching = Teaching(ShuffleUNet(widths=(8, 8)), shortest_tree=16, shape_weight=0.5)
+    torch.nn.init.constant_(teaching.segmenter.head[0].bias, 3)
+    teaching.start(has_labels=True, has_unlabelled=False)
+    assert teaching.judged_steps == 0
+    teaching.start(has_labels=True)
+    for known in (0, 1):
+        batch = plain_batch() | {"known": torch.full((1, 1, 1, 1), float(known))}
+        verdict = teaching.step(batch, {}, lambda *_: None, False, lambda _, on_real, __: on_real.sum())["shape"]
+        (gradient,) = torch.autograd.grad(verdict, teaching.student.head[0].bias)
+        assert gradient.sum() == (0 if known else 64 * 64)
+
+
+def plain_batch():
+    names = ("composite", "mask", "decoys", "context", "real", "in_field", "known", "label")
+    return dict.fromkeys(names, torch.ones(1, 1, 64, 64))
+
+
 @pytest.mark.parametrize(("has_labels", "logit"), [(False, 0), (True, 1.2)])
 def test_a_labels_edge_is_learnt_above_the_threshold(has_labels, logit):
     network = ShuffleUNet(widths=(8, 8))
@@ -167,8 +230,6 @@ def test_a_labels_edge_is_learnt_above_the_threshold(has_labels, logit):
     torch.nn.init.constant_(network.head[0].bias, logit)
     teaching = Teaching(network)
     teaching.start(has_labels)
-    ones = torch.ones(1, 1, 64, 64)
-    batch = dict.fromkeys(("composite", "mask", "decoys", "context", "real", "in_field", "known", "label"), ones)
-    losses = teaching.step(batch, {}, lambda *_: None, apprentice=False)
+    losses = teaching.step(plain_batch(), {}, lambda *_: None, apprentice=False)
     # An even chance on each of 4,096 vessel pixels: twice its cross-entropy, and 1 less its smoothed Dice.
     assert losses["real"].item() == pytest.approx(2 * np.log(2) + 1 - (4096 + 200) / (6144 + 200), abs=1e-4)
