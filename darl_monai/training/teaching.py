@@ -33,7 +33,7 @@ class Teaching:
         label_edge: the logit at which a label's edge is learnt. A network that fits a few labels is too shy on other
             images.
         shape_weight: of the mask discriminator's verdict on real pictures' masks, if some have no label.
-        shape_steps: how many of a run's first steps on real pictures are judged so. More would wear thin vessels away.
+        shape_steps: how many of a run's first steps on real pictures are judged so, which only removes marks.
     """
 
     def __init__(
