@@ -21,6 +21,7 @@ from vessel_monai.errors import InputError, UsageError
 from vessel_monai.io import strip_extension
 from vessel_monai.io.atomic import atomic_path
 from vessel_monai.io.raster import plain_affine
+from vessel_monai.settings import switch
 from vessel_monai.training.publishing import weights_file
 from vessel_monai.weights import load_weights
 
@@ -80,6 +81,7 @@ def write_generated_pairs(
         device: where the networks run.
     """
     folder, label_band = Path(str(output_dir)), RECIPES[check_recipe(recipe)]
+    rounded = switch("rounded_labels", rounded)
     if any(folder.glob("*/*")):
         raise UsageError(f"{folder} already holds files; give a new or empty folder")
     if bscans is not None and not (isinstance(bscans, int) and bscans > 0):

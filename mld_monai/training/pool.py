@@ -12,6 +12,7 @@ from mld_monai.diffusion import LabelToImage
 from mld_monai.geometry import Spacing
 from mld_monai.pseudo_labels import round_label
 from mld_monai.training.pairs import PairStream
+from vessel_monai.settings import switch
 
 BSCANS_IN_A_STACK = 6
 EXACT = (0.4, 1.0)
@@ -29,7 +30,8 @@ class GeneratedPool:
     """
 
     def __init__(self, diffusion: LabelToImage, capacity: int = 384, reuse: float = 32, rounded: bool = True) -> None:
-        self.diffusion, self.capacity, self.reuse, self.rounded = diffusion, capacity, reuse, rounded
+        self.diffusion, self.capacity, self.reuse = diffusion, capacity, reuse
+        self.rounded = switch("rounded_labels", rounded)
         self.pairs: list[torch.Tensor] = []
         self.credit = 0.0
 
