@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from darl_monai.training.adversarial import Tensors, Update
 from darl_monai.training.losses import segmentation_loss
 from darl_monai.training.pseudo_labels import pseudo_label
+from vessel_monai.errors import UsageError
 from vessel_monai.muon import MuonWithAdam
 
 _AVERAGING = 0.995
@@ -51,6 +52,10 @@ class Teaching:
         shape_weight: float = 0.0,
         shape_steps: int = 1000,
     ) -> None:
+        if not (isinstance(shape_weight, int | float) and shape_weight >= 0):
+            raise UsageError(f"shape_weight is {shape_weight!r}; it must be a number from 0")
+        if not (isinstance(shape_steps, int) and shape_steps >= 0):
+            raise UsageError(f"shape_steps is {shape_steps!r}; it must be a whole number from 0")
         self.segmenter, self.student = segmenter, copy.deepcopy(segmenter)
         self.apprenticeship, self.real_weight, self.path_a_share = apprenticeship, real_weight, path_a_share
         self.real_samples, self.decoy_weight = real_samples, decoy_weight

@@ -14,6 +14,7 @@ from darl_monai.training import AdversarialLearning, DarlSamples, Teaching
 from darl_monai.training.echoes import LAG, Echoes
 from darl_monai.training.pseudo_labels import pseudo_label, spans_at_least
 from vessel_monai.bundles import bundle_path, copy_bundle
+from vessel_monai.errors import UsageError
 from vessel_monai.networks import ShuffleUNet
 from vessel_monai.training import find_training_data
 
@@ -203,6 +204,12 @@ def test_only_a_runs_first_steps_on_real_pictures_are_judged(configure, settings
     trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: losses.append(trainer.state.output))
     parser.get_parsed_content("training_run").run()
     assert [step for step in range(4) if "shape" in losses[step]] == judged
+
+
+@pytest.mark.parametrize(("name", "value"), [("shape_weight", -1), ("shape_weight", "off"), ("shape_steps", 0.5)])
+def test_a_wrong_setting_of_the_verdict_is_named(name, value):
+    with pytest.raises(UsageError, match=f"{name} is {value!r}"):
+        Teaching(ShuffleUNet(widths=(8, 8)), **{name: value})
 
 
 def test_the_verdict_never_reaches_a_labelled_picture():
