@@ -27,7 +27,10 @@ class PathA(DarlNetwork):
 
     def forward(self, image):
         step = torch.zeros(len(image), dtype=torch.long, device=image.device)
-        return 2 * F.interpolate(self.generate(to_darl_image(image), step)[0], image.shape[2:], mode="bilinear")
+        rows, columns = image.shape[2:]
+        padded = F.pad(image, (0, -columns % self.multiple, 0, -rows % self.multiple), mode="replicate")
+        logits = F.interpolate(self.generate(to_darl_image(padded), step)[0], padded.shape[2:], mode="bilinear")
+        return 2 * logits[:, :, :rows, :columns]
 
 
 class WithoutDiffusion(PathA):
