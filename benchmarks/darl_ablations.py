@@ -28,7 +28,7 @@ class PathA(DarlNetwork):
     def forward(self, image):
         step = torch.zeros(len(image), dtype=torch.long, device=image.device)
         rows, columns = image.shape[2:]
-        padded = F.pad(image, (0, -columns % self.multiple, 0, -rows % self.multiple), mode="replicate")
+        padded = self.pad(image)
         logits = F.interpolate(self.generate(to_darl_image(padded), step)[0], padded.shape[2:], mode="bilinear")
         return 2 * logits[:, :, :rows, :columns]
 

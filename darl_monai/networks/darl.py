@@ -51,14 +51,18 @@ class DarlNetwork(nn.Module):
         predicted_noise = self.diffusion(noisy, step)
         return self.generator(torch.cat([noisy, predicted_noise], dim=1), mask), predicted_noise
 
+    def pad(self, image: torch.Tensor) -> torch.Tensor:
+        """To sides that the networks can take at half the resolution."""
+        columns, rows = image.shape[2:]
+        return F.pad(image, (0, -rows % self.multiple, 0, -columns % self.multiple), mode="replicate")
+
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         """The paper's inference: path A at step 0, on each of the four lattices of every second pixel.
 
         Takes grey values from 0 to 1, and returns vessel logits.
         """
         columns, rows = image.shape[2:]
-        padded = F.pad(2 * image - 1, (0, -rows % self.multiple, 0, -columns % self.multiple), mode="replicate")
-        lattices = F.pixel_unshuffle(padded, 2)
+        lattices = F.pixel_unshuffle(self.pad(2 * image - 1), 2)
         step = torch.zeros(len(image), dtype=torch.long, device=image.device)
         masks = torch.cat([self.generate(lattice, step)[0] for lattice in lattices.split(1, dim=1)], dim=1)
         return 2 * F.pixel_shuffle(masks, 2)[:, :, :columns, :rows]  # (1 + tanh x) / 2 is the sigmoid of 2x

@@ -62,7 +62,11 @@ def test_the_default_recipe_logs_every_loss_and_changes_every_network(configure,
         frames=frames, steps=2, **{"teaching#apprenticeship": 0, "train#dataset#size": 96, "train#dataset#margin": 16}
     )
     run = parser.get_parsed_content("training_run")
+    # The mask discriminator starts afresh, so differing from the shipped one does not show that it learnt.
+    judge, fresh = run.networks["discriminators"]["mask"], []
+    run.stages["darl"].add_event_handler(Events.STARTED, lambda: fresh.extend(map(torch.clone, judge.parameters())))
     run.run()
+    assert not all(torch.equal(*pair) for pair in zip(fresh, judge.parameters(), strict=True))
     assert logged_losses(parser)[0]["losses"].keys() >= {*DARL_LOSSES, "synthetic", "real", "shape"}
     for file, parts in {
         "models/model.pt": ["unet"],
