@@ -23,6 +23,9 @@ from vessel_monai.settings import switch
 
 Network = Callable[..., torch.Tensor]
 
+# Of a long, small piece's linked pixels. A lone line that the network marks less surely is a catheter or a rib.
+_SURE_SHARE = 2 / 3
+
 
 class DarlInferer(Inferer):
     """Takes (batch, channel, X, Y[, frame]) grey values in any unit; returns (batch, 1, X, Y[, frame]) of 0 and 1.
@@ -34,7 +37,8 @@ class DarlInferer(Inferer):
         smallest_piece: pieces of fewer working pixels are dropped.
         gpu_frames: frames of a cine that a GPU takes at once. A CPU is fastest with one, which fits its cache.
         half_turn: also show the network each picture turned by 180°, and average the two answers.
-        long_piece: a piece that spans this many working pixels, and has as many, is kept although it is small.
+        long_piece: a piece that spans this many working pixels, and has as many, is kept although it is small, if
+            it is mostly above `threshold`.
     """
 
     def __init__(
@@ -92,7 +96,7 @@ class DarlInferer(Inferer):
         return [(logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level)]
 
     def _copy_without_specks(self, mask: np.ndarray, links: np.ndarray, kept: np.ndarray, framing: Framing) -> None:
-        """Mark `mask` in `kept`, less what lies in a connected piece of `links` that is both small and short."""
+        """Mark `mask` in `kept`, less what lies in a connected piece of `links` that is small, and short or unsure."""
         if framing.field is not None:
             mask &= framing.field
         _, pieces = cv2.connectedComponents(links.view(np.uint8), connectivity=8)
@@ -100,6 +104,7 @@ class DarlInferer(Inferer):
         areas = np.bincount(members) * framing.zoom**2
         keep = areas >= self.smallest_piece
         for piece in np.flatnonzero(~keep & (areas >= self.long_piece)):
-            span = math.hypot(*cv2.boundingRect((pieces == piece).view(np.uint8))[2:])
-            keep[piece] = span * framing.zoom >= self.long_piece
+            linked = pieces == piece
+            span = math.hypot(*cv2.boundingRect(linked.view(np.uint8))[2:])
+            keep[piece] = span * framing.zoom >= self.long_piece and mask[linked].mean() >= _SURE_SHARE
         kept[mask] = keep[members]

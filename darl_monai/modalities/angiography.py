@@ -16,7 +16,7 @@ from darl_monai.synthesis.phantoms import compose_phantom
 MOST_BACKGROUNDS = 3
 _SOFTENED_SHARE = 1 / 3
 # Of the way from the darkest grey to the median. Lossy compression leaves a shutter not quite black.
-_SHUTTER_LEVEL = 0.05
+_SHUTTER_LEVEL = 0.025
 
 
 class Angiography(Modality):

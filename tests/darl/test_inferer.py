@@ -71,6 +71,14 @@ def test_a_shutter_that_closes_during_a_run_hides_nothing_before():
     assert dice(mask[..., 0].bool(), cine[..., 0] < 100) > 0.98
 
 
+def test_an_abdomen_that_passes_a_twenty_fifth_of_the_light_is_no_shutter():
+    frame = torch.full((1, 1, 512, 512), 4000.0)
+    frame[..., 340:] = 160
+    frame[..., 100:400, 440:448] = 40
+    mask = DarlInferer(Angiography())(frame, lambda grey: -LocalContrast()(grey) - 0.1)[..., 430:]
+    assert mask[..., 100:400, 10:18].all() and mask.sum() == 8 * 300
+
+
 def test_a_plain_bright_background_is_no_shutter():
     phantom = torch.full((1, 1, 300, 300), 200.0)
     phantom[..., 140:150, 30:250] = 80
@@ -84,6 +92,15 @@ def test_specks_go_and_pieces_beyond_a_faint_gap_stay():
     inferer = DarlInferer(Angiography(), threshold=0.5, link_threshold=0.25, smallest_piece=400)
     mask = inferer(torch.rand(1, 1, 512, 512), lambda image: logits)[0, 0].T
     assert mask.sum() == mask[100:110].sum() == 2500 + 200
+
+
+@pytest.mark.parametrize(("unsure_rows", "kept"), [(1, 900), (2, 0)])
+def test_a_long_thin_line_goes_if_the_network_is_unsure_of_it(unsure_rows, kept):
+    logits = torch.full((1, 1, 384, 512), -9.0)
+    logits[..., 100 : 103 + unsure_rows, 50:350] = -1
+    logits[..., 100:103, 50:350] = 2
+    inferer = DarlInferer(Angiography(), link_threshold=0.1, smallest_piece=1500, long_piece=280)
+    assert inferer(torch.rand(1, 1, 512, 384), lambda image: logits).sum() == kept
 
 
 @pytest.mark.parametrize("scale", [1, 2])
