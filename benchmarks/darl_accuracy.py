@@ -55,6 +55,13 @@ def tuned_frangi(val: Pairs, fundus: bool) -> Segmenter:
     return lambda image: vesselness(image, fundus) > level
 
 
+def in_round_field(pairs: Pairs) -> Pairs:
+    """As an image intensifier would show them: black outside the largest circle."""
+    side = len(pairs[0][0])
+    field = np.hypot(*(np.indices((side, side)) - (side - 1) / 2)) < side / 2
+    return [(image * field, label & field) for image, label in pairs]
+
+
 def show(title: str, segment: Segmenter, pairs: Pairs) -> None:
     table = scores(segment, pairs, METRICS)
     means = table.mean(axis=0).tolist()
@@ -101,6 +108,7 @@ def main() -> None:
             show(name, fundus if name in retinal else angio, pairs)
         for sigma in NOISE_LEVELS:
             show(f"XCAD, noise σ = {sigma}", angio, with_noise(sets["XCAD"], sigma))
+        show("XCAD, in a round black field", angio, in_round_field(sets["XCAD"]))
         for name in retinal:
             show(f"{name}, angiography bundle", lambda image: angio(green(image)), sets[name])
     if "frangi" in options.parts:
