@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from darl_monai.synthesis.composite import Composite
-from darl_monai.synthesis.coronary import catheter, coronary_tree, wire
+from darl_monai.synthesis.coronary import catheter, catheter_shaft, coronary_tree, sinus_rim, wire
 from darl_monai.synthesis.detector import collimator, record
 from darl_monai.synthesis.noise import blur, log_uniform, random_direction, smooth_field
 from darl_monai.synthesis.thorax import LAYER_COUNT, bone_edge_layer, diaphragm_shadow, thorax_layer
@@ -18,7 +18,7 @@ _SOFT_SHARE = 0.25
 # Without them, any smooth vessel would be taken for a catheter.
 _PLAIN_SHARE = 0.12
 _VEILED_SHARE = 0.35
-_SOFT_WIDTH = 0.68
+_SOFT_WIDTH = 0.62
 _NARROWEST_DEPTH = 2.3
 _NEARBY = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))
 
@@ -116,11 +116,16 @@ def random_anatomy(rng: np.random.Generator, backgrounds: Sequence[np.ndarray], 
     if rng.random() < 0.5:
         # End plates and rib edges: thin, sharp and nearly as dark as a small vessel.
         anatomy += rng.uniform(0.08, 0.4) * view_of(bone_edge_layer(int(rng.integers(LAYER_COUNT))), mirrored=True)
+    if rng.random() < 0.35:
+        shaft = path_length(catheter_shaft(rng, complex(*rng.uniform(0, size, 2))), anatomy.shape)
+        anatomy -= log_uniform(rng, 0.12, 0.7) * blur(shaft, log_uniform(rng, 0.5, 1.5))
     return 0.55 * anatomy
 
 
 def _devices(rng: np.random.Generator, ostium: complex, heading: float, size: int) -> Tubes:
     devices = [catheter(rng, ostium, heading + np.pi + rng.normal(0, 0.4))]
+    if rng.random() < 0.5:
+        devices.append(sinus_rim(rng, ostium, heading + rng.normal(0, 0.3)))
     if rng.random() < 0.15:
         devices.append(catheter(rng, complex(*rng.uniform(0, size, 2)), rng.uniform(0, 2 * np.pi)))
     if rng.random() < 0.25:

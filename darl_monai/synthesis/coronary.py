@@ -58,6 +58,26 @@ def catheter(rng: np.random.Generator, tip: complex, heading: float) -> Tubes:
     return Tubes.join([wall, Tubes(position, radius * 0.72, -wall.density * rng.uniform(0.4, 1))])
 
 
+def catheter_shaft(rng: np.random.Generator, through: complex) -> Tubes:
+    """The catheter in the descending aorta: all but straight, with a path length of 1 along its middle."""
+    length = 900
+    heading = rng.uniform(0, 2 * np.pi) + rng.uniform(0.02, 0.2) * smooth_curves(rng, 1, length, 250)[0]
+    position = np.exp(1j * heading).cumsum()
+    radius = np.full(length, rng.uniform(2.2, 5))
+    return Tubes(position - position[length // 2] + through, radius, 0.5 / radius)
+
+
+def sinus_rim(rng: np.random.Generator, ostium: complex, heading: float) -> Tubes:
+    """Dye that flows back from the ostium and lines the aortic sinus: a crescent that thins towards its horns."""
+    reach = rng.uniform(8, 70, 2)
+    along = np.arange(-reach[0], reach[1])
+    left = 1 - abs(along) / reach[(along > 0).astype(int)]
+    curvature, radius = 1 / rng.uniform(20, 70), rng.uniform(3, 10)
+    arc = (np.exp(1j * curvature * along) - 1) / curvature - rng.uniform(0.3, 1.5) * radius
+    ragged = (1 + 0.3 * smooth_curves(rng, 1, len(along), 12)[0]).clip(0.3)
+    return Tubes(ostium + arc * np.exp(1j * heading), 1 + radius * left * ragged, rng.uniform(0.3, 1) * left**0.5)
+
+
 def wire(rng: np.random.Generator, start: complex) -> Tubes:
     """An ECG lead, a pacing lead or a guide wire: thin, dense and smooth."""
     length = 800

@@ -8,7 +8,7 @@ from monai.transforms import Compose
 from scipy.ndimage import binary_dilation, distance_transform_edt
 
 from darl_monai.modalities import Angiography, Fundus
-from darl_monai.synthesis.coronary import coronary_tree
+from darl_monai.synthesis.coronary import catheter_shaft, coronary_tree, sinus_rim
 from darl_monai.synthesis.phantoms import compose_phantom
 from darl_monai.synthesis.tubes import Tubes, footprint, path_length
 from darl_monai.transforms import RandFractalMask, RandFractalMaskd, RandVesselTree, RandVesselTreed
@@ -43,6 +43,24 @@ def test_even_the_thinnest_plain_trunk_is_labelled():
     for seed in range(200):
         _, labelled = coronary_tree(np.random.default_rng(seed), heading=0.0, plain=True)
         assert abs(labelled.position).min() < 2
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 2**32))
+def test_a_catheters_shaft_crosses_the_whole_view_at_a_known_depth(seed):
+    shadow = path_length(catheter_shaft(np.random.default_rng(seed), 33 + 52j), SHAPE)
+    assert shadow[33, 52] == pytest.approx(1, abs=0.1)
+    rim = np.concatenate([shadow[0], shadow[:, -1], shadow[-1, ::-1], shadow[::-1, 0]]) > 0.3
+    assert (rim & ~np.roll(rim, 1)).sum() == 2
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 2**32), heading=st.floats(0, 2 * np.pi))
+def test_dye_in_the_sinus_lies_behind_the_ostium_and_to_both_sides(seed, heading):
+    rim = sinus_rim(np.random.default_rng(seed), 30 + 70j, heading)
+    seen_along_the_artery = (rim.position - (30 + 70j)) / np.exp(1j * heading)
+    assert seen_along_the_artery.real.max() < 0
+    assert seen_along_the_artery.imag.min() < -5 and seen_along_the_artery.imag.max() > 5
 
 
 @pytest.mark.parametrize("modality", [Angiography(), Fundus()], ids=lambda modality: modality.kind)
