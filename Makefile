@@ -36,9 +36,9 @@ test: $(READY)
 types: $(READY)
 	$(BIN)/mypy
 
-# Beside mypy's minutes on a cold cache, torch's threads would wait for each other.
+# Beside mypy and the other worker, torch's threads would wait for each other.
 behaviour: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 label: $(LABEL_READY)
 	$(LABEL_ENV)/bin/python -m vessel_monai.label_server "$(STUDIES)" --port $(PORT)
