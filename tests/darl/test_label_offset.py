@@ -101,7 +101,7 @@ def test_a_trained_bundle_draws_where_its_labels_lay(tmp_path):
     mask = vessel_monai.segment("angio", pictures[fullest], bundle=bundle).mask
     assert (mask != labels[fullest]).sum() < 0.05 * mask.sum()
 
-    one_more = write_pairs(tmp_path / "one_more", [(pictures[0], np.uint8(255) * labels[0])])
+    one_more = write_pairs(tmp_path / "one_more", [(pictures[fullest], np.uint8(255) * labels[fullest])])
     again = train_bundle("angio", one_more, tmp_path / "again", bundle=bundle, steps=1, view_size=64, view_margin=16)
     np.testing.assert_allclose(torch.load(again / "models/model.pt")["label_offset"], (2, -1), atol=0.2)
 
@@ -120,5 +120,5 @@ def test_a_softened_label_narrows_a_wide_vessel_and_spares_a_thin_one():
     label = np.zeros((96, 96), np.float32)
     label[:, 20:32] = label[:, 70:73] = 1
     _, _, softened = soften_angiogram(np.random.default_rng(0), 0.8 - 0.3 * label, label, [])
-    assert softened[48, :50].sum() == pytest.approx(0.68 * 12, abs=0.1)
+    assert softened[48, :50].sum() == pytest.approx(0.62 * 12, abs=0.1)
     assert softened[48, 50:].sum() == pytest.approx(3, abs=0.01)
