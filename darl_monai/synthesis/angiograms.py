@@ -47,7 +47,7 @@ def compose_angiogram(
     dye *= np.exp(rng.uniform(0, 0.3) * smooth_field(rng, shape, 110))
     # Near the catheter, dye and blood have not yet mixed.
     dye *= 1 - rng.uniform(0, 0.6) * (lumen / 12 - 0.8).clip(0, 1) * smooth_field(rng, shape, 28).clip(0, 1)
-    devices = path_length(_devices(rng, ostium, heading, size), shape) * (not plain)
+    decoys = path_length(_decoys(rng, ostium, heading, size), shape) * (not plain)
     # A blurred vessel's shadow reaches well beyond its wall, and readers draw within it.
     radius = np.maximum(0.6 * outline.radius, 1.8) if soft else np.maximum(outline.radius + 0.2, 1.9)
     mask = footprint(replace(outline, radius=radius).moved(ostium), shape)
@@ -56,7 +56,7 @@ def compose_angiogram(
 
     focal_blur = log_uniform(rng, 0.5, 1.5)
     anatomy = random_anatomy(rng, backgrounds, size) * (rng.random() if plain else 1)
-    anatomy -= attenuation * blur(devices, focal_blur)
+    anatomy -= attenuation * blur(decoys, focal_blur)
     if rng.random() < _VEILED_SHARE:
         # Behind the diaphragm most of the signal is scatter, which takes the contrast out of all that lies there.
         behind = diaphragm_shadow(rng, size)
@@ -65,7 +65,7 @@ def compose_angiogram(
     opening = collimator(rng, size)
     image = record(rng, anatomy - attenuation * blur(dye, focal_blur), opening, contrast, soft)
     before = (0.4 * np.exp(anatomy - anatomy.mean())).clip(0, 1)
-    return Composite(image, mask * (opening > 0.5), before, (devices > 1) * (1 - mask))
+    return Composite(image, mask * (opening > 0.5), before, (decoys > 1) * (1 - mask))
 
 
 def degrade_angiogram(
@@ -122,15 +122,15 @@ def random_anatomy(rng: np.random.Generator, backgrounds: Sequence[np.ndarray], 
     return 0.55 * anatomy
 
 
-def _devices(rng: np.random.Generator, ostium: complex, heading: float, size: int) -> Tubes:
-    devices = [catheter(rng, ostium, heading + np.pi + rng.normal(0, 0.4))]
+def _decoys(rng: np.random.Generator, ostium: complex, heading: float, size: int) -> Tubes:
+    decoys = [catheter(rng, ostium, heading + np.pi + rng.normal(0, 0.4))]
     if rng.random() < 0.5:
-        devices.append(sinus_rim(rng, ostium, heading + rng.normal(0, 0.3)))
+        decoys.append(sinus_rim(rng, ostium, heading + rng.normal(0, 0.3)))
     if rng.random() < 0.15:
-        devices.append(catheter(rng, complex(*rng.uniform(0, size, 2)), rng.uniform(0, 2 * np.pi)))
+        decoys.append(catheter(rng, complex(*rng.uniform(0, size, 2)), rng.uniform(0, 2 * np.pi)))
     if rng.random() < 0.25:
-        devices.append(wire(rng, complex(*rng.uniform(0, size, 2))))
-    return Tubes.join(devices)
+        decoys.append(wire(rng, complex(*rng.uniform(0, size, 2))))
+    return Tubes.join(decoys)
 
 
 def _spilt_dye(rng: np.random.Generator, lumen: np.ndarray, ostium: complex) -> np.ndarray:

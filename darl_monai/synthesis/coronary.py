@@ -61,10 +61,9 @@ def catheter(rng: np.random.Generator, tip: complex, heading: float) -> Tubes:
 def catheter_shaft(rng: np.random.Generator, through: complex) -> Tubes:
     """The catheter in the descending aorta: all but straight, with a path length of 1 along its middle."""
     length = 900
-    heading = rng.uniform(0, 2 * np.pi) + rng.uniform(0.02, 0.2) * smooth_curves(rng, 1, length, 250)[0]
-    position = np.exp(1j * heading).cumsum()
+    position = _course(rng, through, length, swing=(0.02, 0.2), bend_length=250)
     radius = np.full(length, rng.uniform(2.2, 5))
-    return Tubes(position - position[length // 2] + through, radius, 0.5 / radius)
+    return Tubes(position, radius, 0.5 / radius)
 
 
 def sinus_rim(rng: np.random.Generator, ostium: complex, heading: float) -> Tubes:
@@ -81,8 +80,16 @@ def sinus_rim(rng: np.random.Generator, ostium: complex, heading: float) -> Tube
 def wire(rng: np.random.Generator, start: complex) -> Tubes:
     """An ECG lead, a pacing lead or a guide wire: thin, dense and smooth."""
     length = 800
-    heading = rng.uniform(0, 2 * np.pi) + rng.uniform(0.1, 0.6) * smooth_curves(rng, 1, length, 150)[0]
-    position = np.exp(1j * heading).cumsum()
+    position = _course(rng, start, length, swing=(0.1, 0.6), bend_length=150)
     radius = log_uniform(rng, 0.7, 4)
     density = rng.uniform(3, 9) / radius
-    return Tubes(position - position[length // 2] + start, np.full(length, radius), np.full(length, density))
+    return Tubes(position, np.full(length, radius), np.full(length, density))
+
+
+def _course(
+    rng: np.random.Generator, middle: complex, length: int, swing: tuple[float, float], bend_length: int
+) -> np.ndarray:
+    """A smooth line in any direction, whose heading wanders by an angle drawn from `swing`."""
+    heading = rng.uniform(0, 2 * np.pi) + rng.uniform(*swing) * smooth_curves(rng, 1, length, bend_length)[0]
+    position = np.exp(1j * heading).cumsum()
+    return position - position[length // 2] + middle

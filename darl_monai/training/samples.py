@@ -34,7 +34,7 @@ class DarlSamples(SampleStream):
     | `label`, `known` | The real view's truth, and 255 if that is known: from a label, or as a pre-contrast frame |
     | `background`, `mask` | A view without vessels, and drawn vessels |
     | `composite` | The two together, by the modality's physics |
-    | `decoys` | Where that shows a catheter or a wire |
+    | `decoys` | Where that shows a catheter, a wire or dye in the aortic sinus |
 
     Args:
         data: training items, as for `SampleStream`.
