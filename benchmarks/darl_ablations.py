@@ -80,11 +80,15 @@ def nothing_drawn(_):
     return np.zeros((512, 512), np.float32)
 
 
+def no_tubes(*_):
+    return Tubes(np.zeros(0, complex), np.zeros(0), np.zeros(0))
+
+
 def variants(steps):
     """Settings of train.json. Our additions that have none are taken out by `patches` of the code."""
     synthesis = "darl_monai.synthesis.angiograms"
     no_anatomy = {f"{synthesis}.{name}": nothing_drawn for name in ("thorax_layer", "bone_edge_layer")}
-    no_devices = {f"{synthesis}._devices": lambda *_: Tubes(np.zeros(0, complex), np.zeros(0), np.zeros(0))}
+    no_devices = {f"{synthesis}.{name}": no_tubes for name in ("catheter", "catheter_shaft", "wire")}
     no_subtraction = {"darl_monai.training.samples.still_anatomy": lambda *_: None}
     no_contrast = {"darl_monai.networks.contrast.LocalContrast.forward": whole_picture_contrast}
     no_backgrounds = {"train#dataset#real_backgrounds": False}
