@@ -24,6 +24,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import vessel_monai
 from darl_monai.networks.darl import DarlNetwork
+from darl_monai.networks.turning import both_ways_up
 from vessel_monai.bundles import KINDS, bundle_path
 from vessel_monai.inference import Pipeline, pick_device
 from vessel_monai.metrics import score_pair
@@ -108,10 +109,11 @@ def network(inputs):
     plain = torch.nn.Conv2d(128, 128, 3, padding=1).to(device, memory_format=torch.channels_last)
     features = torch.rand(batch, 128, 128, 128, device=device).to(memory_format=torch.channels_last)
     predictor = Pipeline(bundle_path("angio")).predictor
-    pictures = torch.rand(batch * (1 + predictor.inferer.half_turn), 1, SIDE, SIDE, device=device)
+    ours = partial(both_ways_up, predictor.network) if predictor.inferer.half_turn else predictor.network
+    pictures = torch.rand(batch, 1, SIDE, SIDE, device=device)
     for what, module, given in (
         ("a large plain convolution", plain, features),
-        (f"the angiography network, {batch} × {SIDE}²", predictor.network, pictures),
+        (f"the angiography network, {batch} × {SIDE}²", ours, pictures),
     ):
         with FlopCounterMode(display=False) as counter, torch.no_grad():
             module(given)

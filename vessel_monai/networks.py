@@ -22,7 +22,9 @@ class _Residual(nn.Module):
         self.body = _convolution(channels, channels)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return features + self.body(features)
+        change = self.body(features)
+        # Fresh memory is slow to touch, but a backward pass needs `change` as it is.
+        return features + change if change.requires_grad else change.add_(features)
 
 
 class _Up(nn.Module):
@@ -32,7 +34,7 @@ class _Up(nn.Module):
         self.merge = _convolution(out_channels, out_channels)
 
     def forward(self, coarse: torch.Tensor, skip: torch.Tensor) -> torch.Tensor:
-        return self.merge(skip + F.interpolate(self.narrow(coarse), scale_factor=2.0))
+        return self.merge(F.interpolate(self.narrow(coarse), scale_factor=2.0).add_(skip))
 
 
 class ShuffleUNet(nn.Module):

@@ -28,7 +28,10 @@ class VesselSegmenter(nn.Module):
         nn.init.constant_(self.unet.get_parameter("head.0.bias"), -2.5)
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
-        return self.unet(2 * self.contrast(image))
+        return self.unet(self.scaled(image))
+
+    def scaled(self, image: torch.Tensor) -> torch.Tensor:
+        return 2 * self.contrast(image)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         # Weights stored before 0.3.0 have none.
