@@ -1,4 +1,4 @@
-"""The DARL bundles on labelled public sets, with noise and across organs, beside Frangi's filter; and on a cine."""
+"""The DARL bundles on labelled public sets, with noise and across organs, beside Frangi's filter."""
 
 from functools import partial
 from pathlib import Path
@@ -19,17 +19,12 @@ from darl_scoring import (
 )
 from scipy import ndimage
 from skimage.filters import frangi
-from skimage.registration import optical_flow_ilk
-from skimage.transform import warp
 
-from darl_monai.modalities.precontrast import count_precontrast
-from vessel_monai.io import read_scan
 from vessel_monai.measure.field_of_view import field_of_view
-from vessel_monai.metrics import score_pair
 
 METRICS = ("dice", "iou", "precision", "recall", "cldice", "ccr_intersection", "ccr_union")
 NOISE_LEVELS = (10, 25, 50)
-PARTS = ("sets", "frangi", "cine")
+PARTS = ("sets", "frangi")
 FRANGI_RIM = 0.02
 
 
@@ -74,25 +69,6 @@ def show(title: str, segment: Segmenter, pairs: Pairs) -> None:
     )
 
 
-def cine(path: Path, segment: Segmenter) -> None:
-    """Steadiness is the Dice between neighbouring masks, once optical flow has taken the heart's motion out."""
-    frames = np.asarray(read_scan(path))[0].T
-    masks, empty = segment(frames), count_precontrast(frames)
-    area = masks.mean(axis=(1, 2))
-    filled = np.flatnonzero(area[:-1] > area.max() / 2)
-    grid = np.indices(frames.shape[1:])
-    agreement = []
-    for index in filled:
-        flow = optical_flow_ilk(frames[index] / frames.max(), frames[index + 1] / frames.max(), radius=15, num_warp=3)
-        moved = warp(masks[index + 1].astype(float), grid + flow) > 0.5
-        agreement.append(score_pair(moved, masks[index], metrics=["dice"])["dice"])
-    print(f"\n{empty} pre-contrast frames: {area[:empty].mean():.3%} marked, and {area[:empty].max():.3%} at most")
-    change = np.abs(np.diff(area))[filled] / area[filled]
-    print(
-        f"{len(filled)} filled frames: Dice {np.mean(agreement):.3f} with the next, area changes by {change.mean():.1%}"
-    )
-
-
 def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -114,8 +90,6 @@ def main() -> None:
     if "frangi" in options.parts:
         for name, pairs in sets.items():
             show(f"{name}, Frangi", tuned_frangi(read_pairs(options.data, name, "val"), name in retinal), pairs)
-    if "cine" in options.parts:
-        cine(options.data / "formats/xa_cine.dcm", angio)
 
 
 if __name__ == "__main__":

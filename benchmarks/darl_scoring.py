@@ -46,8 +46,8 @@ def as_bytes(image: np.ndarray) -> np.ndarray:
     return image.round().clip(0, 255).astype(np.uint8)
 
 
-def segmenter(kind: str, bundle: Path | None = None) -> Segmenter:
-    return lambda image: vessel_monai.segment(kind, image, bundle=bundle).mask
+def segmenter(kind: str, bundle: Path | None = None, **settings: object) -> Segmenter:
+    return lambda image: vessel_monai.segment(kind, image, bundle=bundle, **settings).mask
 
 
 def scores(segment: Segmenter, pairs: Pairs, metrics: Sequence[str]) -> np.ndarray:

@@ -7,6 +7,7 @@ import mld_speed
 import nibabel
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from vessel_monai.bundles import bundle_path
 from vessel_monai.inference.config import build, load_config
@@ -45,7 +46,10 @@ class Inputs:
         return mld_speed.COLUMNS, mld_speed.ROWS, self.added("volume")
 
     def cine(self, count):
-        return np.stack([np.roll(self.pictures("angio")[0], index % 20, axis=0) for index in range(count)])
+        """Its first tenth shows no dye, so that its still lines are lifted as a real run's are."""
+        filled = self.pictures("angio")[0]
+        empty = ndimage.grey_closing(filled, 25)
+        return np.stack([np.roll(empty if at < count // 10 else filled, at % 20, axis=0) for at in range(count)])
 
     def _samples(self, kind):
         folder = self.root / "samples" / kind

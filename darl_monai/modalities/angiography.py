@@ -1,6 +1,7 @@
 """X-ray angiograms and cines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,10 +9,12 @@ import torch
 from darl_monai.modalities.framing import Framing, black_level, span
 from darl_monai.modalities.modality import Modality
 from darl_monai.modalities.precontrast import count_precontrast
+from darl_monai.modalities.still_lines import StillLines
 from darl_monai.modalities.subtraction import still_anatomy
 from darl_monai.synthesis.angiograms import compose_angiogram, degrade_angiogram, soften_angiogram
 from darl_monai.synthesis.composite import Composite
 from darl_monai.synthesis.phantoms import compose_phantom
+from vessel_monai.settings import switch
 
 MOST_BACKGROUNDS = 3
 _SOFTENED_SHARE = 1 / 3
@@ -22,15 +25,17 @@ _SHUTTER_LEVEL = 0.025
 class Angiography(Modality):
     """Shows the network a frame at `side` pixels across, without black shutters or a screen capture's margins.
 
-    `phantom_share` of the synthetic pictures in training are bench phantoms.
+    `phantom_share` of the synthetic pictures in training are bench phantoms. With `lift_still_lines`, a cine that
+    begins before the dye is shown without the dark lines that are there from the start and do not move.
     """
 
     kind = "angio"
     compose = staticmethod(compose_angiogram)
     degrade = staticmethod(degrade_angiogram)
 
-    def __init__(self, side: int = 512, phantom_share: float = 0.0) -> None:
+    def __init__(self, side: int = 512, phantom_share: float = 0.0, lift_still_lines: bool = False) -> None:
         self.side, self.phantom_share = side, phantom_share
+        self.lift_still_lines = switch("lift_still_lines", lift_still_lines)
 
     def frame(self, pictures: torch.Tensor) -> Framing:
         height, width = pictures.shape[2:]
@@ -44,12 +49,22 @@ class Angiography(Modality):
         longest = max(rows.stop - rows.start, columns.stop - columns.start)
         # Shutters may move during a run, so only what is dark in every frame is cut off.
         rows, columns = _within_shutters(pictures[:, 0].amax(0), rows, columns)
-        return Framing(rows, columns, self.side / longest, black_level(pictures[:, :, rows, columns]))
+        framing = Framing(rows, columns, self.side / longest, black_level(pictures[:, :, rows, columns]))
+        return self._without_still_lines(pictures, framing) if self.lift_still_lines and len(pictures) > 1 else framing
+
+    def _without_still_lines(self, pictures: torch.Tensor, framing: Framing) -> Framing:
+        parts = pictures[:, 0, framing.rows, framing.columns]
+        # Without frames from before the dye, a vessel that does not move could not be told from a wire.
+        if not (empty := count_precontrast((part.float() - framing.black).cpu().numpy() for part in parts)):
+            return framing
+        lines = StillLines(lambda at: self.working_grey(pictures[at, None], framing), len(pictures), empty)
+        return replace(framing, still_lines=lines)
 
     def working_grey(self, pictures: torch.Tensor, framing: Framing) -> torch.Tensor:
         working = framing.to_working(pictures)
         grey = working if working.shape[1] == 1 else working.mean(dim=1, keepdim=True)
-        return (grey - framing.black).clamp_(min=0)
+        grey = (grey - framing.black).clamp_(min=0)
+        return framing.still_lines.lift(grey) if framing.still_lines else grey
 
     def compose_lesson(self, rng: np.random.Generator, backgrounds: Sequence[np.ndarray], size: int) -> Composite:
         if rng.random() < self.phantom_share:

@@ -8,6 +8,7 @@ import torch
 from monai.data import MetaTensor
 from torch.nn import functional as F
 
+from darl_monai.modalities.still_lines import StillLines
 from vessel_monai.errors import InputError
 
 SHORTEST_SIDE = 16
@@ -28,6 +29,7 @@ class Framing:
         zoom: working pixels for each pixel of the scan.
         black: the grey value that counts as no light.
         field: where in the part vessels can be, if not everywhere.
+        still_lines: what to take out of each working frame, since it is known to be no vessel.
     """
 
     rows: slice
@@ -35,6 +37,7 @@ class Framing:
     zoom: float
     black: float
     field: np.ndarray | None = None
+    still_lines: StillLines | None = None
 
     def __post_init__(self) -> None:
         if min(self.shape) < SHORTEST_SIDE:

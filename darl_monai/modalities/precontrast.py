@@ -1,5 +1,7 @@
 """Finding the frames of a run from before the dye came."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,8 @@ _SIDE = 128
 _MARGIN = 8
 # A run that begins as the dye arrives rises from its first frame, so a short plateau proves nothing.
 _SHORTEST_PLATEAU = 3
-_LEAST_RISE = 1.3
+# Wires and electrodes can outweigh the whole tree.
+_LEAST_RISE = 1.15
 _PLATEAU_HEIGHT = 0.06
 
 
@@ -19,11 +22,11 @@ def dark_line_energy(frame: np.ndarray) -> float:
     return float(np.square(lines[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]).mean())
 
 
-def count_precontrast(frames: np.ndarray) -> int:
-    """How many of the first (frame, row, column) pictures are surely free of dye; 0 where that is in doubt."""
-    if len(frames) <= _SHORTEST_PLATEAU:
-        return 0
+def count_precontrast(frames: Iterable[np.ndarray]) -> int:
+    """How many of the first (row, column) pictures are surely free of dye; 0 where that is in doubt."""
     energy = np.array([dark_line_energy(frame) for frame in frames])
+    if len(energy) <= _SHORTEST_PLATEAU:
+        return 0
     floor, peak = energy.min(), energy.max()
     start = np.median(energy[:_SHORTEST_PLATEAU])
     if peak <= _LEAST_RISE * start or start > floor + 0.2 * (peak - floor):
