@@ -107,3 +107,9 @@ def test_the_shipped_bundle_marks_no_still_wire_that_winds_like_a_vessel():
 def test_a_word_that_is_no_switch_is_named():
     with pytest.raises(UsageError, match="lift_still_lines is 'perhaps'"):
         Angiography(lift_still_lines="perhaps")
+
+
+@pytest.mark.cuda
+def test_the_gpu_lifts_what_the_cpu_does():
+    run = pictures(np.add(dye(), wire()))
+    assert error(shown(run.cuda()).cpu(), shown(run)) < 0.01
