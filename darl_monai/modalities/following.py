@@ -50,7 +50,8 @@ def _lines_alone(pictures: torch.Tensor) -> torch.Tensor:
 
 def _in_cells(pictures: torch.Tensor) -> torch.Tensor:
     """Means over each cell and its neighbours, in two cells or more each way."""
-    return _blurred(F.adaptive_avg_pool2d(pictures, tuple(max(2, side // _CELL) for side in pictures.shape[2:])), 3)
+    rows, columns = (max(2, side // _CELL) for side in pictures.shape[2:])
+    return _blurred(F.adaptive_avg_pool2d(pictures, (rows, columns)), 3)
 
 
 def _sampled(pictures: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:

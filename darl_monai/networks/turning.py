@@ -10,6 +10,6 @@ from darl_monai.networks.segmenter import VesselSegmenter
 def both_ways_up(network: Callable[[torch.Tensor], torch.Tensor], pictures: torch.Tensor) -> torch.Tensor:
     if isinstance(network, VesselSegmenter):
         # Its scaling has no drift, so once is enough.
-        network, pictures = network.unet, network.scaled(pictures)
+        return both_ways_up(network.unet, network.scaled(pictures))
     upright, turned = network(torch.cat([pictures, pictures.flip(2, 3)])).float().chunk(2)
     return (upright + turned.flip(2, 3)) / 2

@@ -5,6 +5,8 @@ import torch
 from darl_monai.inferer import DarlInferer
 from darl_monai.modalities import Angiography, Fundus
 from darl_monai.networks.contrast import LocalContrast
+from darl_monai.networks.segmenter import VesselSegmenter
+from darl_monai.networks.turning import both_ways_up
 
 
 def dark_is_vessel(image):
@@ -36,6 +38,15 @@ def test_a_half_turn_cancels_a_networks_drift():
         mask = DarlInferer(Angiography(), half_turn=half_turn)(cine, drifting)[0, 0]
         centres = np.array([np.argwhere(mask[..., frame].numpy()).mean(axis=0) for frame in range(2)])
         np.testing.assert_allclose(centres - drift, [[90, 300], [360, 300]], atol=0.05)
+
+
+def test_scaling_once_for_both_ways_up_changes_no_logit():
+    torch.manual_seed(0)
+    network, picture = VesselSegmenter([8, 16]).eval(), torch.rand(1, 1, 48, 80).cumsum(3)
+    with torch.no_grad():
+        found = both_ways_up(network, picture)
+    # With gradients on, nothing is added in place either.
+    torch.testing.assert_close(found, (network(picture) + network(picture.flip(2, 3)).flip(2, 3)) / 2)
 
 
 def test_each_frame_of_a_cine_is_segmented_alone():
