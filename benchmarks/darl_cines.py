@@ -5,20 +5,15 @@ from pathlib import Path
 
 import numpy as np
 from darl_adapting import with_wires
-from darl_scoring import Segmenter, as_bytes, print_heading, print_row, segmenter
+from darl_scoring import Segmenter, as_bytes, dice, print_heading, print_row, segmenter
 from scipy import ndimage
 from skimage.registration import optical_flow_ilk
 from skimage.transform import warp
 
 from darl_monai.modalities.precontrast import count_precontrast
 from vessel_monai.io import find_images, read_scan
-from vessel_monai.metrics import score_pair
 
 SWAYS = (0, 3, 10)
-
-
-def dice(mask: np.ndarray, reference: np.ndarray) -> float:
-    return score_pair(mask, reference, metrics=["dice"])["dice"]
 
 
 def steadiness(frames: np.ndarray, masks: np.ndarray) -> list[object]:

@@ -56,8 +56,12 @@ def scores(segment: Segmenter, pairs: Pairs, metrics: Sequence[str]) -> np.ndarr
     return np.array([[case[metric] for metric in metrics] for case in cases])
 
 
+def dice(mask: np.ndarray, label: np.ndarray) -> float:
+    return score_pair(mask, label, metrics=["dice"])["dice"]
+
+
 def mean_dice(segment: Segmenter, pairs: Pairs) -> float:
-    return float(scores(segment, pairs, ["dice"]).mean())
+    return float(np.mean([dice(segment(image), label) for image, label in pairs]))
 
 
 def print_heading(*cells: str) -> None:

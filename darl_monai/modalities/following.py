@@ -3,6 +3,8 @@
 import torch
 from torch.nn import functional as F
 
+from darl_monai.networks.contrast import box_blur
+
 _SHRINK = 4
 # In shrunken pixels.
 _CELL, _FARTHEST = 8, 2
@@ -40,18 +42,14 @@ def _shrunken(pictures: torch.Tensor) -> torch.Tensor:
     return F.avg_pool2d(pictures, _SHRINK)
 
 
-def _blurred(pictures: torch.Tensor, side: int) -> torch.Tensor:
-    return F.avg_pool2d(pictures, side, stride=1, padding=side // 2, count_include_pad=False)
-
-
 def _lines_alone(pictures: torch.Tensor) -> torch.Tensor:
-    return pictures - _blurred(pictures, 5)
+    return pictures - box_blur(pictures, 5)
 
 
 def _in_cells(pictures: torch.Tensor) -> torch.Tensor:
     """Means over each cell and its neighbours, in two cells or more each way."""
     rows, columns = (max(2, side // _CELL) for side in pictures.shape[2:])
-    return _blurred(F.adaptive_avg_pool2d(pictures, (rows, columns)), 3)
+    return box_blur(F.adaptive_avg_pool2d(pictures, (rows, columns)), 3)
 
 
 def _sampled(pictures: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:

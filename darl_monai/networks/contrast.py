@@ -29,6 +29,10 @@ class LocalContrast(nn.Module):
         return contrast * torch.rsqrt(1 + contrast.square() / 4)
 
 
+def box_blur(pictures: torch.Tensor, side: int) -> torch.Tensor:
+    return F.avg_pool2d(pictures, side, stride=1, padding=side // 2, count_include_pad=False)
+
+
 def _mean(values: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     return (values * weights).sum(dim=(2, 3), keepdim=True) / weights.sum(dim=(2, 3), keepdim=True)
 
@@ -36,7 +40,7 @@ def _mean(values: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
 def _wide_blur(blocks: torch.Tensor) -> torch.Tensor:
     wide = F.avg_pool2d(blocks, 2)
     for _ in range(2):
-        wide = F.avg_pool2d(wide, 7, stride=1, padding=3, count_include_pad=False)
+        wide = box_blur(wide, 7)
     return wide
 
 
