@@ -78,7 +78,9 @@ def shift(pictures: torch.Tensor, rows: float, columns: float) -> torch.Tensor:
 
 def black_level(pictures: torch.Tensor) -> float:
     """Zero, unless the values are negative or lie far above it, as after standardising or with a stored offset."""
-    darkest, brightest = (float(value) for value in (pictures.amin(), pictures.amax()))
+    # Torch is slow to reduce a crop or one colour in place, and a copy of a whole cine would be large.
+    extremes = torch.stack([value for picture in pictures for value in picture.contiguous().aminmax()])
+    darkest, brightest = (float(value) for value in extremes.aminmax())
     return min(darkest, max(0.0, darkest - 2 * (brightest - darkest)))
 
 

@@ -4,6 +4,7 @@ import torch
 
 from darl_monai.inferer import DarlInferer
 from darl_monai.modalities import Angiography, Fundus
+from darl_monai.modalities.framing import black_level
 from darl_monai.networks.contrast import LocalContrast
 from darl_monai.networks.segmenter import VesselSegmenter
 from darl_monai.networks.turning import both_ways_up
@@ -137,3 +138,9 @@ def test_a_fundus_is_read_from_its_green_channel_and_its_rim_is_no_vessel(scale)
 def test_a_sliver_is_refused():
     with pytest.raises(ValueError, match="300×6 pixels"):
         DarlInferer(Angiography())(torch.rand(1, 1, 300, 6), dark_is_vessel)
+
+
+def test_black_is_judged_over_all_frames():
+    cine = torch.full((3, 1, 20, 30), 1100.0)
+    cine[1, 0, 4, 7], cine[2, 0, 9, 1] = 1000, 1200
+    assert black_level(cine[:, :, 2:]) == 600

@@ -55,7 +55,7 @@ def scan_from_raster(raster: Raster, colour: bool) -> MetaTensor:
         pixels = pixels.transpose(3, 1, 2, 0)
         raster = replace(raster, nifti_shape=raster.nifti_shape and pixels.shape[2:0:-1])
     pixels = pixels[..., :3] if pixels.shape[3] >= 3 else pixels[..., :1]
-    if pixels.shape[3] == 3 and all((frame[..., 1:] == frame[..., :1]).all() for frame in pixels):
+    if pixels.shape[3] == 3 and _is_grey(pixels):
         pixels = pixels[..., :1]
     elif pixels.shape[3] == 3 and not colour:
         raster = replace(raster, colourfulness=_colourfulness(pixels))
@@ -63,6 +63,11 @@ def scan_from_raster(raster: Raster, colour: bool) -> MetaTensor:
     if pixels.min() == pixels.max():
         raise InputError(f"the image is blank: every pixel is {pixels.flat[0]:g}")
     return _as_meta_tensor(_torch_type(pixels), raster)
+
+
+def _is_grey(pixels: np.ndarray) -> bool:
+    """Plane by plane, which is many times faster than along the short axis of colour."""
+    return all(np.array_equal(frame[..., 0], frame[..., channel]) for frame in pixels for channel in (1, 2))
 
 
 def label_from_raster(raster: Raster) -> MetaTensor:
