@@ -11,6 +11,7 @@ from darl_monai.synthesis.tubes import Tubes
 # Readers pass over twigs, and follow a real branch until it fades. Radii, in pixels.
 _THINNEST_BRANCH = 2.0
 _THINNEST_LABELLED = 1.35
+_TORTUOUS_SHARE = 0.35
 
 
 def coronary_tree(rng: np.random.Generator, heading: float, plain: bool = False) -> tuple[Tubes, Tubes]:
@@ -38,6 +39,8 @@ def coronary_tree(rng: np.random.Generator, heading: float, plain: bool = False)
     if plain:
         trunks = replace(trunks, radius=(radius * rng.uniform(0.5, 1)).clip(1.25 * _THINNEST_BRANCH))
         habit = replace(habit, winding=rng.uniform(0.02, 0.25), dipping=0, branch_spacing=150, unevenness=0)
+    elif rng.random() < _TORTUOUS_SHARE:
+        habit = replace(habit, winding=habit.winding / 2, meandering=rng.uniform(0.9, 1.7))
     tree, calibre, first_calibre = grow_tree(rng, trunks, habit)
     # Small vessels show more than their width explains: the dye arrives undiluted, and detectors boost fine detail.
     tree = replace(tree, density=tree.density * (5 / calibre.clip(1.5)) ** rng.uniform(0.2, 0.75))

@@ -35,6 +35,7 @@ class Habit:
         narrowed: share of the branches that have a stenosis.
         thinnest: no branch starts with a smaller radius.
         unevenness: scales the ripple of width and density, and the taper.
+        meandering: the most that a thin vessel's heading swings to each side in regular waves, in radians.
     """
 
     bend: float
@@ -46,6 +47,7 @@ class Habit:
     narrowed: float
     thinnest: float
     unevenness: float = 1.0
+    meandering: float = 0.0
 
 
 class Tree(NamedTuple):
@@ -94,6 +96,11 @@ def _grow(rng: np.random.Generator, sprouts: Sprouts, habit: Habit, tip_ratio: f
         curves(55) + curves(24) * np.minimum(1, 4 / calibre) + each(0, 1.2) * curves(11) * np.minimum(1, 4 / calibre**2)
     )
     turn = habit.bend * rng.standard_normal((count, 1), np.float32) * share + habit.winding * each(0.4, 1.5) * swings
+    if habit.meandering:
+        # A tortuous artery coils more, and more tightly, as it thins. Its waves are a dozen radii long or so.
+        phase = (2 * np.pi / (each(10, 22) * calibre.clip(2.2) * np.exp(0.25 * curves(30)))).cumsum(axis=1)
+        reach = (0.8 + 0.35 * curves(50)).clip(0, 1) * np.minimum(1, (3.5 / calibre) ** 2)
+        turn += habit.meandering * each(0.3, 1) * reach * np.sin(phase + each(0, 2 * np.pi))
     heading = sprouts.heading[:, None] + turn - turn[:, :1] * np.exp(-along / 20)
     step = np.cos((habit.dipping * (0.85 * curves(45) + 0.5 * curves(14))).clip(-1.25, 1.25)) * np.exp(1j * heading)
     position = sprouts.position[:, None] + step.cumsum(axis=1)

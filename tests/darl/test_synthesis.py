@@ -10,6 +10,7 @@ from scipy.ndimage import binary_dilation, distance_transform_edt
 from darl_monai.modalities import Angiography, Fundus
 from darl_monai.synthesis.coronary import catheter_shaft, coronary_tree, sinus_rim
 from darl_monai.synthesis.phantoms import compose_phantom
+from darl_monai.synthesis.trees import Habit, Sprouts, grow_tree
 from darl_monai.synthesis.tubes import Tubes, footprint, path_length
 from darl_monai.transforms import RandFractalMask, RandFractalMaskd, RandVesselTree, RandVesselTreed
 
@@ -37,6 +38,21 @@ def test_coronary_trees_branch_and_taper():
         assert (abs(np.diff(tree.position)) > 1.001).sum() >= 3
         assert tree.radius[:30].mean() > 2 * np.percentile(tree.radius, 10)
         assert 0 < len(labelled.radius) < len(tree.radius)
+
+
+def test_a_thin_vessel_meanders_along_its_course_and_a_thick_one_is_too_stiff():
+    def path(radius, seed):
+        trunk = Sprouts(*(np.array([value]) for value in (0j, 0.0, radius, 600.0, 1.0, 0.0)))
+        habit = Habit(0, 0, 0, np.inf, (0.5, 0.5), 50, narrowed=0, thinnest=1, unevenness=0, meandering=1.5)
+        return grow_tree(np.random.default_rng(seed), trunk, habit).tubes.position[50:400]
+
+    for seed in range(10):
+        thin, thick = path(2.5, seed), path(13.0, seed)
+        swings = np.angle(np.diff(thin))
+        assert 0.3 < np.ptp(swings) / 2 <= 1.5
+        # Waves of 25 to 55 pixels turn 13 to 28 times in 350.
+        assert 9 <= np.count_nonzero(np.diff(swings > swings.mean())) <= 34
+        assert abs(thick[-1] - thick[0]) > 0.99 * 349
 
 
 def test_even_the_thinnest_plain_trunk_is_labelled():
@@ -72,7 +88,9 @@ def test_a_composite_is_darker_under_its_mask_than_beside_it(modality, monkeypat
     assert len(filled) >= 6
     for image, mask in filled:
         assert 0 <= image.min() < image.max() <= 1
-        assert np.median(image[mask]) < np.median(image[binary_dilation(mask, iterations=4) & ~mask])
+        beside_shutter = binary_dilation(image < image[mask].min() / 2, iterations=6)
+        under, beside = mask & ~beside_shutter, binary_dilation(mask, iterations=4) & ~mask & ~beside_shutter
+        assert np.median(image[under]) < np.median(image[beside])
 
 
 def test_a_fractals_trunk_has_the_published_thickness():
