@@ -14,7 +14,7 @@ from monai.inferers import Inferer
 from scipy.special import logit
 
 from darl_monai.modalities import Modality
-from darl_monai.modalities.framing import Framing, as_pictures, resize, shift
+from darl_monai.modalities.framing import Framing, as_pictures, shift
 from darl_monai.networks.turning import both_ways_up
 from vessel_monai.errors import InputError
 from vessel_monai.inference.predictors import folded
@@ -73,38 +73,41 @@ class DarlInferer(Inferer):
         offset = getattr(network, "label_offset", torch.zeros(2)).tolist()
         masks = np.zeros((len(pictures), *pictures.shape[2:]), np.uint8)
         at_once = self.gpu_frames if pictures.is_cuda else 1
-        tidy = partial(self._copy_without_specks, framing=framing)
+        tidy = partial(self._mark, framing=framing)
         tidying: Iterable[None] = ()
         # Each batch is tidied while the network works on the next.
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             for first in range(0, len(pictures), at_once):
                 part = slice(first, first + at_once)
-                marked, links = self._decide(pictures[part], network, framing, offset)
+                logits = self._logits(pictures[part], network, framing, offset)
                 list(tidying)
-                tidying = pool.map(tidy, marked, links, masks[part, framing.rows, framing.columns])
+                tidying = pool.map(tidy, logits, masks[part, framing.rows, framing.columns])
             list(tidying)
         return torch.from_numpy(masks)
 
-    def _decide(
-        self, pictures: torch.Tensor, network: Network, framing: Framing, offset: list[float]
-    ) -> list[np.ndarray]:
-        """What passes each threshold, at the scan's own size. Enlarging the logits keeps the mask's edges smooth."""
+    def _logits(self, pictures: torch.Tensor, network: Network, framing: Framing, offset: list[float]) -> np.ndarray:
         grey = self.modality.working_grey(pictures, framing)
         with fastest_precision(grey.device):
             logits = both_ways_up(network, grey) if self.half_turn else network(grey).float()
-        logits = resize(shift(logits, *offset), framing.shape)[:, 0]
-        return [(logits > level).contiguous().cpu().numpy() for level in (self.level, self.link_level)]
+        return shift(logits, *offset)[:, 0].contiguous().cpu().numpy()
 
-    def _copy_without_specks(self, mask: np.ndarray, links: np.ndarray, kept: np.ndarray, framing: Framing) -> None:
-        """Mark `mask` in `kept`, less what lies in a connected piece of `links` that is small, and short or unsure."""
+    def _mark(self, logits: np.ndarray, mask: np.ndarray, framing: Framing) -> None:
+        """Fill `mask`, which has the scan's own size. Enlarging the logits keeps its edges smooth."""
+        np.greater(framing.from_working(self._without_specks(logits)), self.level, out=mask.view(bool))
         if framing.field is not None:
-            mask &= framing.field
-        _, pieces = cv2.connectedComponents(links.view(np.uint8), connectivity=8)
-        members = pieces[mask]
-        areas = np.bincount(members) * framing.zoom**2
+            mask &= framing.field.view(np.uint8)
+
+    def _without_specks(self, logits: np.ndarray) -> np.ndarray:
+        """Lowered where a connected piece above `link_threshold` is small, and short or unsure."""
+        marked = logits > self.level
+        _, pieces = cv2.connectedComponents((logits > self.link_level).view(np.uint8), connectivity=8)
+        members = pieces[marked].astype(np.intp)
+        areas = np.bincount(members)
         keep = areas >= self.smallest_piece
         for piece in np.flatnonzero(~keep & (areas >= self.long_piece)):
             linked = pieces == piece
             span = math.hypot(*cv2.boundingRect(linked.view(np.uint8))[2:])
-            keep[piece] = span * framing.zoom >= self.long_piece and mask[linked].mean() >= _SURE_SHARE
-        kept[mask] = keep[members]
+            keep[piece] = span >= self.long_piece and marked[linked].mean() >= _SURE_SHARE
+        tidied = logits.copy()
+        tidied[marked] = np.where(keep[members], logits[marked], self.link_level - 1)
+        return tidied

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from monai.data import MetaTensor
@@ -12,6 +13,8 @@ from darl_monai.modalities.still_lines import StillLines
 from vessel_monai.errors import InputError
 
 SHORTEST_SIDE = 16
+# A large picture in floating point would not fit the cache.
+_ROWS_AT_ONCE = 512
 
 
 def as_pictures(scan: torch.Tensor) -> torch.Tensor:
@@ -56,13 +59,21 @@ class Framing:
         return rows, columns
 
     def to_working(self, pictures: torch.Tensor) -> torch.Tensor:
-        return resize(pictures[:, :, self.rows, self.columns].float(), self.working_shape)
+        strips = pictures[:, :, self.rows, self.columns].split(_ROWS_AT_ONCE, dim=2)
+        narrowed = [resize(strip.float(), (strip.shape[2], self.working_shape[1])) for strip in strips]
+        return resize(torch.cat(narrowed, dim=2), self.working_shape)
+
+    def from_working(self, picture: np.ndarray) -> np.ndarray:
+        if self.zoom > 1:
+            return resize(torch.from_numpy(picture)[None, None], self.shape)[0, 0].numpy()
+        # Several times as fast as torch, which is needed only to smooth.
+        return cv2.resize(picture, self.shape[::-1])
 
 
 def resize(pictures: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
     if pictures.shape[2:] == shape:
         return pictures
-    return F.interpolate(pictures, shape, mode="bilinear", antialias=shape[0] < pictures.shape[2])
+    return F.interpolate(pictures, shape, mode="bilinear", antialias=math.prod(shape) < pictures.shape[2:].numel())
 
 
 def shift(pictures: torch.Tensor, rows: float, columns: float) -> torch.Tensor:

@@ -83,6 +83,26 @@ def test_a_photograph_is_turned_as_its_exif_says(tmp_path):
     np.testing.assert_array_equal(scan.numpy()[0].T, np.rot90(angiogram(), -1))
 
 
+@pytest.mark.parametrize(("orientation", "turns"), [(None, 0), (1, 0), (3, 2), (6, -1), (8, 1)])
+def test_a_colour_jpeg_keeps_its_colours_and_is_turned_once(tmp_path, orientation, turns):
+    rows, columns = np.indices((40, 64))
+    colours = np.dstack([100 + 2 * columns, 20 + 3 * rows, 60 - rows]).astype(np.uint8)
+    exif = Image.Exif()
+    if orientation:
+        exif[0x0112] = orientation
+    path = save(tmp_path / "é.jpg", colours, exif=exif, quality=98)
+    np.testing.assert_allclose(read_scan(path, colour=True).numpy().T, np.rot90(colours, turns), atol=5)
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(InputError, match="truncated"):
+        read_scan(path, colour=True)
+
+
+def test_colour_in_a_single_row_is_kept():
+    pixels = np.dstack([angiogram()] * 3)
+    pixels[5, :, 2] //= 2
+    assert len(read_scan(pixels, colour=True)) == 3
+
+
 @pytest.mark.parametrize("extension", [".nii.gz", ".nrrd", ".mha"])
 def test_a_headers_spacing_is_across_down_between(tmp_path, extension):
     scan = read_scan(write_volume(tmp_path / f"a{extension}", cine(), (0.012, 0.004, 0.05)))

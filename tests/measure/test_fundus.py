@@ -35,6 +35,14 @@ def test_the_field_leaves_out_the_tab_and_the_caption():
     assert np.hypot(ACROSS - 220, DOWN - 160)[~field].min() > 147
 
 
+def test_the_order_in_memory_changes_no_measurement():
+    image = photograph(0)
+    as_read = np.ascontiguousarray(image.T).T
+    first, second = (MeasureFundusd()({"image": given, "pred": BARS[None]}) for given in (image, as_read))
+    assert (first["field_of_view"] != second["field_of_view"]).mean() < 0.001
+    assert first["result"]["mean_calibre_px"] == pytest.approx(second["result"]["mean_calibre_px"])
+
+
 def test_a_crop_without_surround_is_all_field():
     crop = np.s_[..., 130:310, 80:230]
     result = MeasureFundusd()({"image": photograph(0)[crop], "pred": BARS[None][crop]})["result"]

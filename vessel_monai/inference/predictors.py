@@ -12,6 +12,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from vessel_monai.bundles import read_config
+from vessel_monai.heap import keep_freed_memory
 from vessel_monai.inference.devices import pick_device
 from vessel_monai.io.results import digest_files
 from vessel_monai.weights import load_weights
@@ -46,6 +47,7 @@ class NetworkPredictor:
 
 def for_inference(network: nn.Module) -> nn.Module:
     """Fold each batch norm into the convolution before it, and lay the weights out channels-last. In place."""
+    keep_freed_memory()
     network.eval().requires_grad_(False)
     for block, index, convolution, norm in _foldable(network):
         block[index], block[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()

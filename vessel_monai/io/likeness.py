@@ -7,6 +7,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from vessel_monai.shrinking import area_means
+
 SIDE = 96
 # Below the tenth percentile of true neighbours (B-scans 0.24 mm apart; every second frame of a coronary run),
 # and above what different eyes, or most different angiograms, reach.
@@ -17,7 +19,7 @@ SAMPLED_PAIRS = 12
 
 def thumbnail(picture: np.ndarray) -> np.ndarray:
     """The mid-sized structure of a 2D picture, without its speckle or its overall brightness."""
-    small = cv2.resize(picture.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    small = area_means(picture, SIDE)
     return cv2.GaussianBlur(small, (0, 0), 0.7) - cv2.GaussianBlur(small, (0, 0), 3)
 
 

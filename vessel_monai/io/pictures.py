@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL.ExifTags import Base
 
 from vessel_monai.errors import InputError
 from vessel_monai.io.raster import MAX_FRAME_PIXELS, Raster, check_size
@@ -41,10 +43,20 @@ def read_picture(path: Path) -> Raster:
             import imagecodecs  # Pillow would keep only the high byte of each sample.
 
             return Raster(imagecodecs.png_decode(path.read_bytes())[None])
+        if picture.format == "JPEG" and picture.mode == "RGB" and picture.getexif().get(Base.Orientation, 1) == 1:
+            return Raster(_decode_photograph(path)[None])
         ImageOps.exif_transpose(picture, in_place=True)
         indices = np.array(picture)[None] if picture.mode == "P" else None
         plain = picture if picture.mode in PLAIN_MODES else picture.convert("RGBA")
         return Raster(np.atleast_3d(np.array(plain))[None], palette_indices=indices)
+
+
+def _decode_photograph(path: Path) -> np.ndarray:
+    """Pillow's copies into an array would take as long again."""
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    if pixels is None:
+        raise InputError("the picture is truncated or damaged")
+    return pixels
 
 
 def verified_shape(path: Path) -> tuple[int, int, int]:

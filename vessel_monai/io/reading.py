@@ -67,7 +67,9 @@ def scan_from_raster(raster: Raster, colour: bool) -> MetaTensor:
 
 def _is_grey(pixels: np.ndarray) -> bool:
     """Plane by plane, which is many times faster than along the short axis of colour."""
-    return all(np.array_equal(frame[..., 0], frame[..., channel]) for frame in pixels for channel in (1, 2))
+    # A few rows settle it for nearly every colour picture.
+    parts = (pixels[:, ::32], *pixels)
+    return all(np.array_equal(part[..., 0], part[..., channel]) for part in parts for channel in (1, 2))
 
 
 def label_from_raster(raster: Raster) -> MetaTensor:

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from vessel_monai.measure.sampling import area_means
 from vessel_monai.measure.tree import Tree
 from vessel_monai.measure.values import Result, mean
+from vessel_monai.shrinking import area_means
 
 MOST_VESSEL = 0.25
 LEAST_EXPLAINED = 0.8
@@ -52,7 +52,7 @@ def _shared_signs(image: np.ndarray, fraction: float, tree: Tree, most_brightnes
 
 def _texture(image: np.ndarray) -> tuple[float, float]:
     """Away from the edges: how far bright detail outweighs dark, and the size of fine detail over the mean level."""
-    small = area_means(image, (256, 256))[24:-24, 24:-24]
+    small = area_means(image, 256)[24:-24, 24:-24]
     small = small - min(float(small.min()), 0)
     small = small * 255 / (float(small.max()) or 1)
     # A median follows the edges of bones and shutters, which then count as neither bright nor dark.

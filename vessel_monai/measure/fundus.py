@@ -2,13 +2,13 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from vessel_monai.measure.doubts import fundus_doubts
 from vessel_monai.measure.totals import tree_totals
 from vessel_monai.measure.tree import trace_tree
 from vessel_monai.measure.values import Result, known, mean, number, percentile, ratio, series
+from vessel_monai.metrics.masks import bounding_box
 
 # Box sides for the fractal dimension, as shares of the field's diameter, so that the camera's pixel count drops out.
 BOX_SIDES = 2.0 ** -np.arange(3, 7.5, 0.5)
@@ -24,14 +24,15 @@ def measure_fundus(
     is_colour: bool = True,
 ) -> Result:
     """Measure the vessels of an (X, Y) mask within `field`. `image` is the green channel, or a grey photograph."""
-    mask = mask & field
+    # One colour is slow to read from among three, and it is read twice.
+    image, mask, field_area = image.copy(order="K"), mask & field, int(np.count_nonzero(field))
     tree = trace_tree(mask, image)
-    field_diameter = max(cv2.boundingRect(np.ascontiguousarray(field).view(np.uint8))[2:])
+    field_diameter = max(side.stop - side.start for side in bounding_box(field))
     micrometres = tree.diameters * 1000 * (tree.mm_per_pixel_across(spacing) if spacing else np.nan)
     counts, edges = np.histogram(known(tree.diameters), HISTOGRAM_BINS, (0, percentile(tree.diameters, 100) or 1))
     result = {
-        "vessel_density": ratio(np.count_nonzero(mask), np.count_nonzero(field)),
-        "field_of_view_area_px": int(np.count_nonzero(field)),
+        "vessel_density": ratio(np.count_nonzero(mask), field_area),
+        "field_of_view_area_px": field_area,
         "field_of_view_diameter_px": field_diameter,
         "mean_calibre_px": mean(tree.diameters),
         "median_calibre_px": percentile(tree.diameters, 50),

@@ -35,21 +35,3 @@ def smooth_known(values: np.ndarray, sigma: float, weights: np.ndarray | float =
 
 def _kernel_size(sigma: float) -> int:
     return 2 * int(3 * sigma + 0.5) + 1
-
-
-def reduce_image(image: np.ndarray, factor: int) -> np.ndarray:
-    """Float32 means of `factor` × `factor` blocks, so that pixel i of the result starts at pixel i × factor."""
-    if factor > 1:
-        # Padding keeps the order in memory only of an array without gaps.
-        image = np.pad(image.copy(order="K"), [(0, -size % factor) for size in image.shape], mode="edge")
-        image = area_means(image, (image.shape[0] // factor, image.shape[1] // factor))
-    return np.ascontiguousarray(image, np.float32)
-
-
-def area_means(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The image resized to `shape`, as float32."""
-    values = image.astype(np.float32)
-    # Readers give transposed views, which OpenCV would first copy, slowly.
-    if values.flags.f_contiguous:
-        return cv2.resize(values.T, shape, interpolation=cv2.INTER_AREA).T
-    return cv2.resize(values, shape[::-1], interpolation=cv2.INTER_AREA)

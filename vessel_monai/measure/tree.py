@@ -11,7 +11,8 @@ from vessel_monai.errors import InputError
 from vessel_monai.measure import graph
 from vessel_monai.measure.gaps import bridges
 from vessel_monai.measure.lumen import fit_lumen
-from vessel_monai.measure.sampling import cross_sections, reduce_image, smooth_known, smooth_rows
+from vessel_monai.measure.sampling import cross_sections, smooth_known, smooth_rows
+from vessel_monai.shrinking import block_means
 
 # Larger images, and those with wider vessels, are measured on block means; results are in the image's own pixels.
 WORKING_SIDE = 1100
@@ -69,7 +70,7 @@ def trace_tree(mask: np.ndarray, image: np.ndarray) -> Tree:
         cover, solid, radius = _at_pitch(mask, pitch)
     if solid.all() or not solid.any():
         return Tree()
-    signal = _attenuation(reduce_image(image, pitch))
+    signal = _attenuation(block_means(image, pitch))
 
     paths = graph.skeleton_paths(solid, radius)
     if len(paths) > MOST_BRANCHES:
@@ -88,7 +89,7 @@ def trace_tree(mask: np.ndarray, image: np.ndarray) -> Tree:
 
 def _at_pitch(mask: np.ndarray, pitch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The share of each block that is vessel, the tidied mask, and the distance from each pixel to its wall."""
-    cover = reduce_image(mask, pitch)
+    cover = block_means(mask, pitch)
     rough = cover >= 0.5
     solid = graph.tidy(rough)
     cover[solid & ~rough] = 1

@@ -1,13 +1,13 @@
 """Decoded training images in bounded memory."""
 
-import ctypes
 import math
-import platform
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
+
+from vessel_monai.heap import return_freed_memory
 
 DRAWS_PER_FRAME = 2
 """How often the average frame of a set too large for the cache is drawn, for each time that it is decoded."""
@@ -24,12 +24,6 @@ def size_in_bytes(value: Any) -> int:
     if isinstance(value, list | tuple):
         return sum(map(size_in_bytes, value))
     return size_in_bytes(vars(value)) if hasattr(value, "__dict__") else 0
-
-
-def _return_free_memory() -> None:
-    """Kept scans pin the gaps between them, which glibc neither reuses for tensors nor returns."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 class ScanCache[Loaded]:
@@ -62,7 +56,7 @@ class ScanCache[Loaded]:
             self._untrimmed += self._charge(self._kept[position])
             if self._untrimmed >= TRIM_BYTES:
                 self._untrimmed = 0
-                _return_free_memory()
+                return_freed_memory()
         return self._kept[position]
 
     def draw(self, index: int, rng: np.random.Generator) -> Loaded:
