@@ -1,12 +1,14 @@
 """Teaching the small segmenter from synthetic pairs and from real pictures."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import torch
 from torch import nn
 from torch.nn import functional as F
 
+from darl_monai.networks.segmenter import VesselSegmenter
 from darl_monai.training.adversarial import Tensors, Update
 from darl_monai.training.losses import segmentation_loss
 from darl_monai.training.pseudo_labels import pseudo_label
@@ -35,6 +37,8 @@ class Teaching:
             images.
         shape_weight: of the mask discriminator's verdict on real pictures' masks, if some have no label.
         shape_steps: how many of a run's first steps on real pictures are judged so, which only removes marks.
+        encoder_share: of the learning rate, for the kernels on a `VesselSegmenter`'s way down. They find vessels
+            already, and would learn a few labelled images by heart.
     """
 
     def __init__(
@@ -51,11 +55,15 @@ class Teaching:
         label_edge: float = 1.2,
         shape_weight: float = 0.0,
         shape_steps: int = 1000,
+        encoder_share: float = 1.0,
     ) -> None:
         if not (isinstance(shape_weight, int | float) and shape_weight >= 0):
             raise UsageError(f"shape_weight is {shape_weight!r}; it must be a number from 0")
         if not (isinstance(shape_steps, int) and shape_steps >= 0):
             raise UsageError(f"shape_steps is {shape_steps!r}; it must be a whole number from 0")
+        if not (isinstance(encoder_share, int | float) and 0 <= encoder_share <= 1):
+            raise UsageError(f"encoder_share is {encoder_share!r}; it must be a number from 0 to 1")
+        self.encoder_share = encoder_share
         self.segmenter, self.student = segmenter, copy.deepcopy(segmenter)
         self.apprenticeship, self.real_weight, self.path_a_share = apprenticeship, real_weight, path_a_share
         self.real_samples, self.decoy_weight = real_samples, decoy_weight
@@ -103,7 +111,8 @@ class Teaching:
                 guessed = (target > 0.5) & (real["known"] == 0)
                 losses["shape"] = judge(on_synthetic, on_real.where(guessed, on_real.detach()), update)
         weights = {"synthetic": 1, "real": self.real_weight, "shape": self.shape_weight}
-        update("segmenter", torch.stack([weights[name] * loss for name, loss in losses.items()]).sum())
+        with self._encoder_held_back():
+            update("segmenter", torch.stack([weights[name] * loss for name, loss in losses.items()]).sum())
         self._average()
         return losses
 
@@ -119,6 +128,17 @@ class Teaching:
             path_a = F.interpolate((made["fake_mask"].float() + 1) / 2, scale_factor=2.0, mode="bilinear")
             guess[: len(path_a)].lerp_(path_a[: len(guess)], self.path_a_share)
         return torch.lerp(guess, batch["label"], batch["known"]) * batch["in_field"]
+
+    @contextmanager
+    def _encoder_held_back(self) -> Iterator[None]:
+        """Shortens its steps, since a parameter group of its own would not fit the optimiser in a checkpoint."""
+        kernels = []
+        if self.encoder_share < 1 and isinstance(self.student, VesselSegmenter):
+            kernels = [tensor.detach() for tensor in self.student.unet.down.parameters() if tensor.ndim == 4]
+        before = [kernel.clone() for kernel in kernels]
+        yield
+        for kernel, start in zip(kernels, before, strict=True):
+            kernel.lerp_(start, 1 - self.encoder_share)
 
     @torch.no_grad()
     def _average(self) -> None:

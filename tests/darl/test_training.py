@@ -10,6 +10,7 @@ from scipy.ndimage import find_objects, label
 
 from darl_monai.modalities import Angiography
 from darl_monai.networks.darl import DarlNetwork
+from darl_monai.networks.segmenter import VesselSegmenter
 from darl_monai.training import AdversarialLearning, DarlSamples, Teaching
 from darl_monai.training.echoes import LAG, Echoes
 from darl_monai.training.pseudo_labels import pseudo_label, spans_at_least
@@ -210,8 +211,10 @@ def test_only_a_runs_first_steps_on_real_pictures_are_judged(configure, settings
     assert [step for step in range(4) if "shape" in losses[step]] == judged
 
 
-@pytest.mark.parametrize(("name", "value"), [("shape_weight", -1), ("shape_weight", "off"), ("shape_steps", 0.5)])
-def test_a_wrong_setting_of_the_verdict_is_named(name, value):
+@pytest.mark.parametrize(
+    ("name", "value"), [("shape_weight", -1), ("shape_weight", "off"), ("shape_steps", 0.5), ("encoder_share", 4)]
+)
+def test_a_wrong_setting_of_the_teaching_is_named(name, value):
     with pytest.raises(UsageError, match=f"{name} is {value!r}"):
         Teaching(ShuffleUNet(widths=(8, 8)), **{name: value})
 
@@ -227,6 +230,32 @@ def test_the_verdict_never_reaches_a_labelled_picture():
         verdict = teaching.step(batch, {}, lambda *_: None, False, lambda _, on_real, __: on_real.sum())["shape"]
         (gradient,) = torch.autograd.grad(verdict, teaching.student.head[0].bias)
         assert gradient.sum() == (0 if known else 64 * 64)
+
+
+def test_the_encoders_kernels_take_their_share_of_a_step():
+    teaching = Teaching(VesselSegmenter((8, 8)), encoder_share=0.25)
+    before = {name: tensor.detach().clone() for name, tensor in teaching.student.named_parameters()}
+
+    def add_one(*_):
+        for tensor in teaching.student.parameters():
+            tensor.detach().add_(1)
+
+    teaching.step(plain_batch(), {}, add_one, apprentice=True)
+    moved = {name: (tensor - before[name]).mean().item() for name, tensor in teaching.student.named_parameters()}
+    expected = {"down.0.0.0.weight": 0.25, "down.1.1.body.0.weight": 0.25, "down.0.0.1.bias": 1, "head.0.weight": 1}
+    assert {name: moved[f"unet.{name}"] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("labelled", "from_scratch", "held"), [(True, False, True), (True, True, False), (False, False, False)]
+)
+def test_only_a_trained_encoder_is_held_back_and_only_from_labels(configure, tmp_path, labelled, from_scratch, held):
+    picture = np.add.outer(np.arange(90), np.arange(120)).astype(np.uint8)
+    for folder in ["images", "labels"][: 1 + labelled]:
+        (tmp_path / "site" / folder).mkdir(parents=True)
+        Image.fromarray(picture if folder == "images" else picture < 30).save(tmp_path / "site" / folder / "a.png")
+    parser = configure(dataset_dir=str(tmp_path / "site"), from_scratch=from_scratch)
+    assert (parser.get_parsed_content("teaching").encoder_share < 1) == held
 
 
 def plain_batch():
