@@ -64,6 +64,12 @@ def test_a_narrowing_is_found_where_the_mask_breaks():
     assert stenosis["percent_diameter"] == pytest.approx(80, abs=8)
 
 
+def test_a_tight_throat_is_measured_although_the_mask_runs_across_it():
+    image, _ = radiograph(np.random.default_rng(0), [artery(20).narrowed(80, 16)], SHAPE, noise=1)
+    _, bridging = picture(artery(20).narrowed(45, 16))
+    assert measure_angiogram(image, bridging)["max_stenosis_percent"] == pytest.approx(80, abs=5)
+
+
 def test_a_frayed_mask_is_no_narrowing_where_the_image_shows_none():
     image, _ = picture(artery(16))
     _, frayed = picture(artery(16).narrowed(70, 24))

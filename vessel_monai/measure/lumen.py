@@ -21,6 +21,8 @@ GROUP_EDGES = (0.0, 1.0, 4.0, 6.5, 9.0, 12.0, 15.0, 18.0, 22.0, 26.0, 31.0, 36.0
 MASK_ERROR = 1.5
 TOLERANCE = 5.0
 CLEAR_FIT = 0.4
+# A mask may run straight across a short, tight throat. A fit this good overrules it, however far.
+CERTAIN_FIT = 0.95
 # A reader or a network may draw every vessel too wide or too thin. Believing so costs a little for each pixel of it.
 MASK_EXCESSES = np.arange(-2, 4, dtype=np.float32)
 EXCESS_COST = 0.07
@@ -90,6 +92,7 @@ def fit_lumen(
     cost = fits.cost + _mask_cost(fits.widths + excess, in_mask)
     estimate = (_belief(_with_depth(cost, fits, stations[rows])) * fits.widths).sum(axis=0)
     agrees = (np.abs(estimate - in_mask) < TOLERANCE) | (in_mask == 0)
+    agrees |= (estimate < in_mask) & (fits.explained > CERTAIN_FIT)
     lumen.diameters[rows] = np.where(agrees & (fits.explained > CLEAR_FIT), estimate, np.nan)
     lumen.explained[rows] = fits.explained
     return lumen
