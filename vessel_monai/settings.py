@@ -11,3 +11,9 @@ def switch(name: str, value: object) -> bool:
     if answer is None:
         raise UsageError(f"{name} is {value!r}; it must be True or False")
     return answer
+
+
+def share(name: str, value: object) -> float:
+    if not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise UsageError(f"{name} is {value!r}; it must be a number from 0 to 1")
+    return float(value)

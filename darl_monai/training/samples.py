@@ -13,12 +13,11 @@ from darl_monai.synthesis.noise import log_uniform
 from darl_monai.synthesis.views import random_view, take_view
 from darl_monai.training.library import Library, WorkingScan
 from vessel_monai.errors import InputError
+from vessel_monai.settings import share
 from vessel_monai.training import SampleStream
 
 SHAPES = ("trees", "fractals")
 LABELLED_SHARE = 0.7
-# Of labelled views. They teach a site's own look and its readers' habits, which hard views would hide.
-AS_RECORDED_SHARE = 0.4
 
 
 class DarlSamples(SampleStream):
@@ -46,6 +45,8 @@ class DarlSamples(SampleStream):
             flipped, with no physics and no `composite`.
         real_backgrounds: use those that the data has. Otherwise all are drawn.
         megabytes: bounds the decoded scans.
+        recorded_share: of labelled views, which are not made harder. They teach a site's own look and its readers'
+            habits, which hard views would hide.
     """
 
     def __init__(
@@ -58,10 +59,12 @@ class DarlSamples(SampleStream):
         shapes: str = "trees",
         real_backgrounds: bool = True,
         megabytes: float = 640,
+        recorded_share: float = 0.4,
     ) -> None:
         if shapes not in SHAPES:
             raise InputError(f"shapes is {shapes!r}; it must be one of {', '.join(SHAPES)}")
         super().__init__(data, seed)
+        self.recorded_share = share("recorded_share", recorded_share)
         self.modality, self.size, self.margin, self.shapes = modality, size, margin, shapes
         self.background_count = 2 if real_backgrounds else 0
         self.library = Library(self.data, modality, megabytes)
@@ -118,7 +121,7 @@ class DarlSamples(SampleStream):
     def _vary_labelled(
         self, rng: np.random.Generator, image: np.ndarray, label: np.ndarray, backgrounds: Sequence[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        if rng.random() < AS_RECORDED_SHARE:
+        if rng.random() < self.recorded_share:
             return image ** log_uniform(rng, 0.7, 1.4), np.ones(image.shape, bool), label
         return self.modality.degrade_labelled(rng, image, label, backgrounds)
 

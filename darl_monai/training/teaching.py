@@ -14,6 +14,7 @@ from darl_monai.training.losses import segmentation_loss
 from darl_monai.training.pseudo_labels import pseudo_label
 from vessel_monai.errors import UsageError
 from vessel_monai.muon import MuonWithAdam
+from vessel_monai.settings import share
 
 _AVERAGING = 0.995
 _LABELLED_WEIGHT = 4.0
@@ -61,9 +62,7 @@ class Teaching:
             raise UsageError(f"shape_weight is {shape_weight!r}; it must be a number from 0")
         if not (isinstance(shape_steps, int) and shape_steps >= 0):
             raise UsageError(f"shape_steps is {shape_steps!r}; it must be a whole number from 0")
-        if not (isinstance(encoder_share, int | float) and 0 <= encoder_share <= 1):
-            raise UsageError(f"encoder_share is {encoder_share!r}; it must be a number from 0 to 1")
-        self.encoder_share = encoder_share
+        self.encoder_share = share("encoder_share", encoder_share)
         self.segmenter, self.student = segmenter, copy.deepcopy(segmenter)
         self.apprenticeship, self.real_weight, self.path_a_share = apprenticeship, real_weight, path_a_share
         self.real_samples, self.decoy_weight = real_samples, decoy_weight

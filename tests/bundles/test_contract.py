@@ -52,7 +52,7 @@ def test_no_human_label_trained_the_shipped_weights(kind, root):
     runs = read_history(root)
     assert runs[0]["from_scratch"]
     model_labelled = json.loads((Path(__file__).parents[2] / "recipes/angio_corrections.json").read_text())
-    expected = 4 * [len(model_labelled)] if kind == "angio" else []
+    expected = 5 * [len(model_labelled)] if kind == "angio" else []
     assert [run["labelled_images"] for run in runs if run["labels_used"]] == expected
 
 

@@ -113,17 +113,19 @@ def test_a_label_stays_on_its_vessel_through_every_random_view(tmp_path, monkeyp
         np.testing.assert_allclose(drawn, sample["label"], atol=5)
 
 
-def test_some_labelled_views_are_as_recorded(tmp_path):
+@pytest.mark.parametrize(("recorded_share", "counts"), [(0, [0]), (0.4, range(4, 13)), (1, range(13, 25))])
+def test_some_labelled_views_are_as_recorded(tmp_path, recorded_share, counts):
     rows, columns = np.indices((200, 240))
     for folder, picture in {"images": 20 + 0.8 * rows + 0.25 * columns, "labels": 255 * (rows < 60)}.items():
         (tmp_path / folder).mkdir()
         Image.fromarray(picture.astype(np.uint8)).save(tmp_path / folder / "a.png")
-    samples = DarlSamples(find_training_data(tmp_path), Angiography(240), size=64, margin=16)
+    samples = DarlSamples(find_training_data(tmp_path), Angiography(240), 0, 64, 16, recorded_share=recorded_share)
     views = [samples[index]["real"][0].astype(int) for index in range(24)]
+    # A view that reaches beyond the frame has a kink there.
     still_a_ramp = [
         abs(np.diff(view, 2)).max() <= 3 and abs(np.diff(view[::8], 2, axis=0)).max() <= 3 for view in views
     ]
-    assert 4 < sum(still_a_ramp) < 16
+    assert sum(still_a_ramp) in counts
 
 
 def numbered(step):
