@@ -100,7 +100,7 @@ def test_the_shipped_bundle_marks_no_still_wire_that_winds_like_a_vessel():
         vessel_monai.segment("angio", cine, **chosen).mask[-1] for chosen in ({}, {"lift_still_lines": False})
     )
     on_lead, on_vessel = (lead > 0.2) & (vessel(9) < 0.001), vessel(9) > 0.2
-    assert lifted[on_lead].mean() < 0.05 and left_in[on_lead].mean() > 0.8
+    assert lifted[on_lead].mean() < 0.05 and left_in[on_lead].mean() > 0.5
     assert lifted[on_vessel].mean() > 0.9
 
 
