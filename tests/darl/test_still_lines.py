@@ -22,8 +22,8 @@ def wire(across=0.0):
     return line(COLUMNS - 70 - 0.3 * ROWS - across, 0.5)
 
 
-def vessel(time, beat=14):
-    return line(ROWS - 60 - beat * np.sin(1.3 * time) - 20 * np.sin(COLUMNS / 50), 0.3)
+def vessel(time, beat=14, width=1):
+    return line((ROWS - 60 - beat * np.sin(1.3 * time) - 20 * np.sin(COLUMNS / 50)) / width, 0.3)
 
 
 def pictures(depths):
@@ -95,13 +95,13 @@ def test_a_line_goes_from_a_run_of_any_size(rows, columns, empty, seed):
 def test_the_shipped_bundle_marks_no_still_wire_that_winds_like_a_vessel():
     lead = line(1.5 * (COLUMNS - 170 - 14 * np.sin(ROWS / 16)), 0.3)
     grain = np.random.default_rng(0).normal(0, 0.01, (10, *lead.shape))
-    # A lone vessel must wind too, or it may be taken for a catheter.
-    arteries = [line(ROWS - 70 - 14 * np.sin(1.3 * time) - 14 * np.sin(COLUMNS / 16), 0.3) for time in range(10)]
-    cine = pictures([(time >= 4) * artery for time, artery in enumerate(arteries)] + lead + grain)[:, 0].numpy()
+    # A thinner vessel with no branch is partly taken for a wire, lifted or not.
+    artery = [(time >= 4) * vessel(time, width=1.5) for time in range(10)]
+    cine = pictures(artery + lead + grain)[:, 0].numpy()
     lifted, left_in = (
         vessel_monai.segment("angio", cine, **chosen).mask[-1] for chosen in ({}, {"lift_still_lines": False})
     )
-    on_lead, on_vessel = (lead > 0.2) & (arteries[-1] < 0.001), arteries[-1] > 0.2
+    on_lead, on_vessel = (lead > 0.2) & (artery[-1] < 0.001), artery[-1] > 0.2
     assert lifted[on_lead].mean() < 0.05 and left_in[on_lead].mean() > 0.5
     assert lifted[on_vessel].mean() > 0.9
 
